@@ -1,0 +1,22 @@
+// The token function. Stored rows depend on it: it must never change.
+#pragma once
+
+#include "colocate/catalog/cache.hpp"
+
+namespace colocate::catalog {
+
+// Hashes the values of one key column. Equal values give equal hashes on every node, also for types that
+// PostgreSQL hashes by OID, such as enums.
+class ColumnHasher {
+ public:
+  // For values of `type`, which is the column's own or another that its hash family takes (a domain or a
+  // binary-compatible type too); otherwise null. `column.attnum` is not used. Cached for the session.
+  static const ColumnHasher* find(const KeyColumn& column, Oid type);
+
+  uint32 hash(NullableDatum value) const;
+};
+
+// The token of a key, from the hashes of its columns in key order. No columns give a fixed token.
+Token combine_hashes(std::span<const uint32> hashes);
+
+}  // namespace colocate::catalog

@@ -1,0 +1,28 @@
+// Aggregates split into a node half and a coordinator half.
+#pragma once
+
+#include "colocate/pg/postgres.hpp"
+
+namespace colocate::executor {
+
+// Marks the node half, in Aggref.location.
+inline constexpr int kPartialAggregate = -2;
+
+// Whether the aggregate has a combine function and a state that can travel. Ignores DISTINCT and ORDER BY.
+bool can_split(const Aggref* aggregate);
+
+// The node half: a copy that yields the transition state, serialised if it is internal. Either all the
+// aggregates of a query level are partial, or none.
+Aggref* partial_aggregate(const Aggref* aggregate);
+
+// The coordinator half: an ordinary aggregate over `state` that gives the original's result.
+Aggref* combining_aggregate(const Aggref* aggregate, Expr* state);
+
+// After planning a fragment: makes the Agg nodes that hold partial aggregates stop at the state.
+void finish_partial_aggregates(PlannedStmt* plan);
+
+// An aggregate that spools its rows, in order, for an Input. It yields a bigint handle (NULL for no rows)
+// that is valid in the same executor run. Any number of columns will do.
+Aggref* collecting_aggregate(List* columns);
+
+}  // namespace colocate::executor

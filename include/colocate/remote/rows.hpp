@@ -1,0 +1,28 @@
+// Values and rows between nodes. Most types travel as their stored bytes. Those that hold OIDs (enums,
+// composites, reg* types, and arrays or ranges of them) travel by name.
+#pragma once
+
+#include "colocate/remote/message.hpp"
+
+namespace colocate::remote {
+
+// Whether a value of this type has the same bytes on every node.
+bool travels_as_is(Oid type);
+
+void put_value(Writer& out, Oid type, NullableDatum value);
+NullableDatum get_value(Reader& in, Oid type);  // allocates in the current context
+
+// Encodes and decodes rows of one shape. Lives in the memory context that is current when it is made.
+class RowCodec {
+ public:
+  explicit RowCodec(TupleDesc columns);
+
+  // Appends a row to a chunk that holds only rows.
+  void put(Writer& chunk, TupleTableSlot* row);
+
+  // Reads the next row of a MAXALIGNed chunk into a TTSOpsMinimalTuple slot. The row is valid while the
+  // chunk is, and until the next call.
+  void get(Reader& chunk, TupleTableSlot* row);
+};
+
+}  // namespace colocate::remote

@@ -1,0 +1,7 @@
+#include "colocate/entry/install.hpp"
+
+namespace colocate::entry {
+
+void install_executor() {}
+
+}  // namespace colocate::entry
