@@ -11,7 +11,8 @@ DATA_built := $(BUILD)/colocate--$(VERSION).sql
 SHLIB_LINK := -lpq -lstdc++
 override with_llvm := no
 
-include $(shell $(PG_CONFIG) --pgxs)
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
 
 EXTENSION_FLAGS = -std=gnu++20 $(OPTIMIZE) -g1 -fPIC -fvisibility=hidden -fno-strict-aliasing -fwrapv \
   -Wall -Wextra -Wno-register -Wno-missing-field-initializers -D_GNU_SOURCE -MMD -MP -I$(BUILD) -Iinclude \
