@@ -12,17 +12,29 @@ bool travels_as_is(Oid type);
 void put_value(Writer& out, Oid type, NullableDatum value);
 NullableDatum get_value(Reader& in, Oid type);  // allocates in the current context
 
-// Encodes and decodes rows of one shape. Lives in the memory context that is current when it is made.
+// Encodes and decodes rows of one shape, as minimal tuples. Lives in the memory context that is current when
+// it is made, which `columns` must outlive.
 class RowCodec {
  public:
   explicit RowCodec(TupleDesc columns);
 
-  // Appends a row to a chunk that holds only rows.
+  // Appends a row to a chunk whose size is MAXALIGNed, as it is again afterwards.
   void put(Writer& chunk, TupleTableSlot* row);
+  void put(Writer& chunk, const Datum* values, const bool* nulls);
 
   // Reads the next row of a MAXALIGNed chunk into a TTSOpsMinimalTuple slot. The row is valid while the
   // chunk is, and until the next call.
   void get(Reader& chunk, TupleTableSlot* row);
+
+ private:
+  bool is_encoded(int column) const;
+  MemoryContext fresh_row_memory();
+  const Datum* prepare(const Datum* values, const bool* nulls);
+
+  TupleDesc columns_;
+  TupleDesc wire_;  // bytea where a column travels by name; `columns_` itself if none does
+  MemoryContext owner_ = CurrentMemoryContext;
+  MemoryContext row_memory_ = nullptr;
 };
 
 }  // namespace colocate::remote
