@@ -1,0 +1,52 @@
+#include "colocate/pg/writing.hpp"
+
+#include "colocate/pg/nodes.hpp"
+
+namespace colocate::pg {
+
+List* writes_in(const Query* query) {
+  List* writes = query->resultRelation > 0 ? list_of(query) : NIL;
+  if (!query->hasModifyingCTE) return writes;
+  for (auto* cte : each<CommonTableExpr>(query->cteList)) {
+    if (node_cast<Query>(cte->ctequery)->resultRelation > 0) writes = lappend(writes, cte->ctequery);
+  }
+  return writes;
+}
+
+List* modify_nodes(const QueryDesc* statement) {
+  List* nodes = is<ModifyTableState>(statement->planstate) ? list_of(statement->planstate) : NIL;
+  for (auto* node : each<PlanState>(statement->estate->es_auxmodifytables)) {
+    if (is<ModifyTableState>(node)) nodes = list_append_unique_ptr(nodes, node);
+  }
+  return nodes;
+}
+
+bool performs(const Query* write, CmdType operation) {
+  for (auto* action : each<MergeAction>(write->mergeActionList)) {
+    if (action->commandType == operation) return true;
+  }
+  return write->commandType == operation ||
+         (operation == CMD_UPDATE && write->onConflict && write->onConflict->action == ONCONFLICT_UPDATE);
+}
+
+EState* executor_state_for(const Query* query) {
+  EState* state = CreateExecutorState();
+#if PG_VERSION_NUM >= 180000
+  ExecInitRangeTable(state, query->rtable, query->rteperminfos,
+                     bms_add_range(nullptr, 1, list_length(query->rtable)));
+#elif PG_VERSION_NUM >= 160000
+  ExecInitRangeTable(state, query->rtable, query->rteperminfos);
+#else
+  ExecInitRangeTable(state, query->rtable);
+#endif
+  return state;
+}
+
+void release(EState* state) {
+  ExecResetTupleTable(state->es_tupleTable, false);
+  ExecCloseResultRelations(state);
+  ExecCloseRangeTableRelations(state);
+  FreeExecutorState(state);
+}
+
+}  // namespace colocate::pg
