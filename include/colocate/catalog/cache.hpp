@@ -12,14 +12,18 @@ struct NodeInfo {
   NodeId id;
   const char* host;  // as libpq takes it, so possibly a list
   const char* port;
-  bool takes_shards;
+  bool takes_shards;  // always true for a home node without workers
+  std::span<const char* const> labels;
 };
 
 struct Group {
   GroupId id;
   int64 epoch;
   core::PlacementMap map;
-  std::span<const NodeId> nodes;  // the owners, sorted
+  std::span<const NodeId> nodes;    // the owners, sorted
+  std::span<const ShardId> pinned;  // shards that a rebalance leaves where they are
+  bool open;                        // whether tables join it by default
+  const char* zone;                 // or null
 };
 
 // One shard, on the home node, with a key of no columns. It is where home-node tables are, and where
@@ -34,13 +38,13 @@ struct KeyColumn {
 };
 
 enum class TableKind {
-  session,  // temporary tables, catalogs and our own metadata: read where the statement runs
+  session,  // temporary tables, catalogs, our own metadata and views: read where the statement runs
   home,     // not distributed, or pending: whole on the home node
   reference,
   distributed,
 };
 
-// A partition has the placement of its root, with its own column numbers.
+// A partition or inheritance child has the placement of its root, with its own column numbers.
 struct Table {
   Oid relid;
   TableKind kind;
@@ -52,11 +56,18 @@ struct Table {
 bool active();
 
 NodeId this_node();
-std::span<const NodeInfo> nodes();  // sorted by id, the home node first
+std::span<const NodeInfo> nodes();   // sorted by id, the home node first
+std::span<const NodeId> node_ids();  // likewise
 const NodeInfo& node(NodeId id);
 const char* node_name(NodeId id);  // host:port, for messages
 
 const Group& group(GroupId id);
 const Table& table(Oid relid);  // any relation; one hash lookup once cached
+
+// A column of a table as a key column. Raises an error if its type cannot be hashed alike on every node.
+KeyColumn key_column(Oid relid, AttrNumber attnum);
+
+// Registers the cache's invalidation callbacks.
+void install_cache();
 
 }  // namespace colocate::catalog

@@ -14,7 +14,26 @@ class ColumnHasher {
   static const ColumnHasher* find(const KeyColumn& column, Oid type);
 
   uint32 hash(NullableDatum value) const;
+
+ private:
+  enum class Method : uint8 { function, enum_label, array, composite, range, multirange };
+
+  static const ColumnHasher* for_part(Oid type, Oid collation);
+  uint32 hash_array(Datum value) const;
+  uint32 hash_composite(Datum value) const;
+  uint32 hash_range(Datum value) const;
+
+  Method method_ = Method::function;
+  Oid type_ = InvalidOid;
+  Oid collation_ = InvalidOid;
+  mutable FmgrInfo function_{};
 };
+
+// The default hash operator family of a type, or InvalidOid if it cannot be a key's.
+Oid key_hash_family(Oid type);
+
+// Whether `test` holds for the type or for one that its values contain, looking through domains.
+bool contains_type(Oid type, bool (*test)(Oid part, Oid argument), Oid argument = InvalidOid);
 
 // The token of a key, from the hashes of its columns in key order. No columns give a fixed token.
 Token combine_hashes(std::span<const uint32> hashes);
