@@ -1,7 +1,43 @@
-PG_CONFIG ?= pg_config
+# `make` and `make install` build the extension with PGXS. The tasks install what they need:
+#
+#   make demo        a private cluster with the Music Store, and a tour of it
+#   make test        every suite; ONLY="name..." picks tests, ACCEPT=1 rewrites their expected files
+#   make program     the colocate program, as build/cmake/colocate
+#
+# The tasks install the extension in a private copy of PostgreSQL. INSTALLED=1 uses the one already installed.
+
+export PG_CONFIG ?= pg_config
+VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" colocate.control)
+TASKS := demo test program
+
+ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
+
+.PHONY: $(TASKS)
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+WITH_EXTENSION = $(if $(INSTALLED),,MAKEFLAGS="$$MAKEFLAGS -j$(JOBS)" regress/support/with-private-postgres)
+export PYTHONDONTWRITEBYTECODE := 1
+export CMAKE_BUILD_PARALLEL_LEVEL := $(if $(INSTALLED),1,$(JOBS))
+MAKEFLAGS += --no-print-directory
+
+program:
+	@.ci/install-packages demo
+	@cmake -S . -B build/cmake --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF >/dev/null
+	@cmake --build build/cmake
+
+demo: program
+	@$(WITH_EXTENSION) citus_style_docs/demo/run
+
+test: export INJECTION_POINTS := 1
+test: program
+	@.ci/install-packages test
+	@set -f; $(WITH_EXTENSION) $(PYTHON) regress/run.py $(if $(ACCEPT),--accept) $(ONLY)
+
+else
+
 OPTIMIZE ?= -O2
-VERSION := 0.1.0
-BUILD := build/pg$(word 2,$(subst ., ,$(shell $(PG_CONFIG) --version)))$(OPTIMIZE)
+# INJECTION_POINTS=1 makes the build that the fault tests need.
+BUILD := build/pg$(word 2,$(subst ., ,$(shell $(PG_CONFIG) --version)))$(OPTIMIZE)$(if $(INJECTION_POINTS),-test)
 
 EXTENSION := colocate
 MODULE_big := colocate
@@ -9,6 +45,7 @@ SOURCES := $(filter-out src/cli/%,$(wildcard src/*/*.cpp))
 OBJS := $(SOURCES:src/%.cpp=$(BUILD)/%.o)
 DATA_built := $(BUILD)/colocate--$(VERSION).sql
 SHLIB_LINK := -lpq -lstdc++
+EXTRA_CLEAN := build results
 override with_llvm := no
 
 PGXS := $(shell $(PG_CONFIG) --pgxs)
@@ -16,7 +53,7 @@ include $(PGXS)
 
 EXTENSION_FLAGS = -std=gnu++20 $(OPTIMIZE) -g1 -fPIC -fvisibility=hidden -fno-strict-aliasing -fwrapv \
   -Wall -Wextra -Wno-register -Wno-missing-field-initializers -D_GNU_SOURCE -MMD -MP -I$(BUILD) -Iinclude \
-  -isystem $(includedir_server) -isystem $(includedir) $(COPT)
+  -isystem $(includedir_server) -isystem $(includedir) $(if $(INJECTION_POINTS),-DCOLOCATE_INJECTION_POINTS) $(COPT)
 PRECOMPILED := $(BUILD)/colocate/pg/postgres.hpp.gch
 
 $(PRECOMPILED): include/colocate/pg/postgres.hpp
@@ -36,4 +73,13 @@ $(DATA_built): $(sort $(wildcard sql/*.sql))
 	@mkdir -p $(@D)
 	cat $^ > $@
 
+# Every configuration links to the same file, so it is linked again whenever the list of objects changes.
+$(shlib): build/objects
+build/objects: FORCE
+	@mkdir -p $(@D)
+	@echo $(OBJS) | cmp -s - $@ || echo $(OBJS) > $@
+FORCE:
+
 -include $(OBJS:.o=.d)
+
+endif

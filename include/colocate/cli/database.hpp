@@ -1,0 +1,52 @@
+// A connection to one server. It hides the differences between libpqxx 6.4 and 8.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "colocate/cli/command.hpp"
+
+namespace colocate::cli {
+
+using Value = std::optional<std::string>;  // text form; empty for NULL
+using Row = std::vector<Value>;
+
+struct Result {
+  std::vector<std::string> columns;
+  std::vector<Row> rows;
+};
+
+class Database {
+ public:
+  explicit Database(const std::string& connection_string);
+  ~Database();
+
+  // Runs one statement outside any transaction block. Throws the server's error.
+  Result query(const std::string& sql, const std::vector<Value>& parameters = {});
+  std::string quote_name(const std::string& name);
+
+ private:
+  struct Connection;
+  std::unique_ptr<Connection> connection_;
+};
+
+// Quotes a value for a connection string.
+std::string quote_connection_value(const std::string& value);
+
+// The "-d" option of the commands that work on any cluster.
+class DatabaseOption {
+ public:
+  Option option();
+  // Without the option: libpq's variables if any is set, else the cluster that `colocate up` made, if any.
+  std::string connection_string() const;
+
+ private:
+  std::string value_;
+};
+
+// Prints aligned columns under a header, to standard output.
+void print_table(const Result& result);
+
+}  // namespace colocate::cli
