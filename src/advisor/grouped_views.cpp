@@ -1,0 +1,138 @@
+#include "colocate/advisor/grouped_views.hpp"
+
+#include "colocate/advisor/schema_reader.hpp"
+#include "colocate/catalog/cache.hpp"
+#include "colocate/pg/grouping.hpp"
+#include "colocate/pg/names.hpp"
+#include "colocate/pg/scan.hpp"
+#include "colocate/pg/walk.hpp"
+#include "colocate/remote/sql.hpp"
+
+extern "C" {
+#include "parser/parse_clause.h"
+#include "utils/ruleutils.h"
+}
+
+namespace colocate::advisor {
+namespace {
+
+// Each view's OID, then the text before and after its query. A materialized view cannot be replaced, so it is
+// made again with its owner, privileges, indexes and comment.
+constexpr char kViewsOnKeys[] = R"(
+SELECT v.oid,
+       CASE v.relkind WHEN 'v' THEN format('CREATE OR REPLACE VIEW %s', v.oid::regclass)
+            ELSE format(E'DROP MATERIALIZED VIEW %1$s;\nCREATE MATERIALIZED VIEW %1$s', v.oid::regclass) END
+       || (SELECT format(' (%s)', string_agg(quote_ident(attname), ', ' ORDER BY attnum))
+           FROM pg_attribute WHERE attrelid = v.oid AND attnum > 0)
+       || coalesce(' WITH (' || array_to_string(v.reloptions, ', ') || ')', ''),
+       CASE v.relkind WHEN 'v' THEN ';' ELSE concat_ws(E';\n',
+         CASE WHEN v.relispopulated THEN '' ELSE ' WITH NO DATA' END,
+         (SELECT string_agg(pg_get_indexdef(indexrelid), E';\n') FROM pg_index WHERE indrelid = v.oid),
+         (SELECT string_agg(format('GRANT %s ON %s TO %s%s', privilege_type, v.oid::regclass,
+                                   coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'),
+                                   CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END), E';\n')
+          FROM aclexplode(v.relacl) WHERE grantee <> v.relowner),
+         format('COMMENT ON MATERIALIZED VIEW %s IS ', v.oid::regclass)
+           || quote_literal(obj_description(v.oid, 'pg_class')),
+         format('ALTER MATERIALIZED VIEW %s OWNER TO %s;', v.oid::regclass, v.relowner::regrole)) END
+FROM pg_class v
+WHERE v.relkind IN ('v', 'm') AND v.oid IN (
+  SELECT r.ev_class
+  FROM pg_constraint k
+  JOIN pg_depend d ON d.refclassid = 'pg_constraint'::regclass AND d.refobjid = k.oid
+  JOIN pg_rewrite r ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
+  WHERE k.contype = 'p' AND k.conrelid = ANY ($1::oid[]))
+ORDER BY v.oid)";
+
+Node* convert_by_text(Node* value, Oid type) {
+  auto* cast = pg::make_node<CoerceViaIO>();
+  cast->arg = pg::as_expr(value);
+  cast->resulttype = type;
+  cast->resultcollid = get_typcollation(type);
+  cast->coerceformat = COERCE_EXPLICIT_CAST;
+  cast->location = -1;
+  return pg::as_node(cast);
+}
+
+bool is_groupable(Oid type) { return OidIsValid(lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr); }
+
+void group_by(Query* query, Node* expression) {
+  for (Node* grouped : pg::each<Node>(get_sortgrouplist_exprs(query->groupClause, query->targetList))) {
+    if (equal(grouped, expression)) return;
+  }
+  const auto position = static_cast<AttrNumber>(list_length(query->targetList) + 1);
+  TargetEntry* entry = makeTargetEntry(pg::as_expr(expression), position, nullptr, true);
+  query->targetList = lappend(query->targetList, entry);
+  auto* clause = pg::make_node<SortGroupClause>();
+  clause->tleSortGroupRef = assignSortGroupRef(entry, query->targetList);
+  get_sort_group_operators(exprType(expression), false, true, false, &clause->sortop, &clause->eqop, nullptr,
+                           &clause->hashable);
+  query->groupClause = lappend(query->groupClause, clause);
+}
+
+// Groups by each column that is used outside an aggregate. A type without equality, such as json, is grouped
+// by its text.
+void group_by_used_columns(Query* query) {
+  pg::remove_group_entry(query);
+  List* keyed_tables = NIL;
+  for (Oid constraint : pg::each<Oid>(query->constraintDeps)) {
+    pg::scan(ConstraintRelationId, ConstraintOidIndexId, {pg::oid_is(Anum_pg_constraint_oid, constraint)},
+             [&](const pg::Row& row) {
+               keyed_tables = lappend_oid(keyed_tables, row.as<FormData_pg_constraint>().conrelid);
+             });
+  }
+  List* grouped = get_sortgrouplist_exprs(query->groupClause, query->targetList);
+  const auto is_keyed = [&](const Var* column) {
+    const auto same_table = [&](Var* other) { return other->varno == column->varno; };
+    return list_member_oid(keyed_tables, rt_fetch(column->varno, query->rtable)->relid) &&
+           pg::any_of<Var>(grouped, same_table);
+  };
+  List* used = NIL;
+  const auto note = [&](Node* node, int depth) -> Node* {
+    const auto* aggregate = pg::try_cast<Aggref>(node);
+    if (aggregate && static_cast<int>(aggregate->agglevelsup) == depth) return node;
+    const auto* column = pg::try_cast<Var>(node);
+    if (!column || static_cast<int>(column->varlevelsup) != depth || !is_keyed(column)) return nullptr;
+    Var* own = pg::copy(column);
+    own->varlevelsup = 0;
+    const bool groupable = is_groupable(column->vartype);
+    used = lappend(used, groupable ? pg::as_node(own) : convert_by_text(pg::as_node(own), TEXTOID));
+    return groupable ? node : convert_by_text(convert_by_text(node, TEXTOID), column->vartype);
+  };
+  query->targetList = pg::mutate(query->targetList, note);
+  query->havingQual = pg::mutate(query->havingQual, note);
+  for (Node* expression : pg::each<Node>(used)) group_by(query, expression);
+  query->constraintDeps = NIL;
+}
+
+const char* regrouped_query(Oid view) {
+  Relation relation = relation_open(view, AccessShareLock);
+  Query* query = pg::copy(pg::nth<Query>(relation->rd_rules->rules[0]->actions, 0));
+  relation_close(relation, NoLock);
+  AcquireRewriteLocks(query, false, false);
+  pg::for_each<Query>(query, [](Query* level) {
+    if (level->constraintDeps != NIL) group_by_used_columns(level);
+  });
+  return pg_get_querydef(query, false);
+}
+
+}  // namespace
+
+const std::vector<core::design::DependentView>& find_grouped_views(const core::design::Design& design) {
+  auto& views = *pg::make_owned<std::vector<core::design::DependentView>>();
+  const auto& tables =
+      *pg::make_owned<std::vector<core::design::TableId>>(core::design::rekeyed_tables(design));
+  const char* relids = pg::join(tables, ",", [&](size_t id) { return pg::to_text(design.schema[id].oid); });
+  const NodeId here = catalog::this_node();
+  const auto found = remote::run_sql({&here, 1}, remote::Access::read, remote::RunAs::superuser, kViewsOnKeys,
+                                     {psprintf("{%s}", relids)});
+  for (const auto& row : found.front().rows) {
+    const Oid view = atooid(row[0]);
+    views.emplace_back().label = pg::visible_name(view);
+    with_qualified_names(
+        [&] { views.back().sql = psprintf("%s AS\n%s%s", row[1], regrouped_query(view), row[2]); });
+  }
+  return views;
+}
+
+}  // namespace colocate::advisor

@@ -1,0 +1,284 @@
+#include "colocate/advisor/schema_reader.hpp"
+
+#include "colocate/catalog/rows.hpp"
+#include "colocate/catalog/token.hpp"
+#include "colocate/pg/names.hpp"
+#include "colocate/pg/nodes.hpp"
+#include "colocate/pg/scan.hpp"
+
+extern "C" {
+#include "catalog/pg_rewrite.h"
+#include "utils/ruleutils.h"
+}
+
+namespace colocate::advisor {
+namespace {
+
+namespace design = core::design;
+
+// Strings are assigned only to objects that the context owns, so that an error leaks none.
+struct Reading {
+  design::Schema schema;
+  std::unordered_map<Oid, design::TableId> ids;
+  design::Design design;
+};
+
+const char* placeholder_for(Oid type) {
+  switch (getBaseType(type)) {
+    case INT2OID:
+    case INT4OID:
+    case INT8OID:
+    case NUMERICOID: return "-1";
+    case UUIDOID: return "'00000000-0000-0000-0000-000000000000'";
+    case DATEOID:
+    case TIMESTAMPOID:
+    case TIMESTAMPTZOID: return "'-infinity'";
+    default: return TypeCategory(getBaseType(type)) == TYPCATEGORY_STRING ? "''" : "";
+  }
+}
+
+// Columns keep their positions, so that a dropped one has no name.
+void read_columns(Relation relation, design::Table& table) {
+  table.columns.resize(RelationGetNumberOfAttributes(relation));
+  for (int i = 0; i < RelationGetNumberOfAttributes(relation); ++i) {
+    const Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), i);
+    if (attribute->attisdropped) continue;
+    design::Column& column = table.columns[i];
+    column.name = NameStr(attribute->attname);
+    column.sql = quote_identifier(NameStr(attribute->attname));
+    column.type_sql = format_type_with_typemod(attribute->atttypid, attribute->atttypmod);
+    if (attribute->attcollation != get_typcollation(attribute->atttypid)) {
+      column.type_sql += psprintf(" COLLATE %s", generate_collation_name(attribute->attcollation));
+    }
+    column.hash_family = catalog::key_hash_family(attribute->atttypid);
+    column.not_null = attribute->attnotnull;
+    column.placeholder_sql = placeholder_for(attribute->atttypid);
+  }
+}
+
+void read_index(Oid oid, const pg::HashMap<Oid, Oid>& constraints, design::Table& table) {
+  using Kind = design::Index::Kind;
+  HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(oid));
+  if (!HeapTupleIsValid(tuple)) return;
+  const auto* form = reinterpret_cast<Form_pg_index>(GETSTRUCT(tuple));
+  design::Index& index = table.indexes.emplace_back();
+  for (int i = 0; i < form->indnkeyatts; ++i) {
+    const AttrNumber attnum = form->indkey.values[i];
+    index.columns.push_back(attnum > 0 ? attnum - 1 : design::Index::kExpression);
+  }
+  index.name_sql = quote_identifier(get_rel_name(oid));
+  index.serves_lookups = form->indisvalid && heap_attisnull(tuple, Anum_pg_index_indpred, nullptr);
+  index.is_replica_identity = form->indisreplident;
+  if (const auto constraint = constraints.find(oid); constraint != constraints.end()) {
+    index.kind = form->indisprimary ? Kind::primary : form->indisunique ? Kind::unique : Kind::exclusion;
+    index.definition_sql =
+        TextDatumGetCString(DirectFunctionCall1(pg_get_constraintdef, ObjectIdGetDatum(constraint->second)));
+  } else if (form->indisunique) {
+    index.kind = Kind::unique_index;
+    index.definition_sql = pg_get_indexdef_string(oid);
+  }
+  ReleaseSysCache(tuple);
+}
+
+design::Action action_of(char code) {
+  switch (code) {
+    case FKCONSTR_ACTION_RESTRICT: return design::Action::forbid;
+    case FKCONSTR_ACTION_CASCADE: return design::Action::cascade;
+    case FKCONSTR_ACTION_SETNULL: return design::Action::set_null;
+    case FKCONSTR_ACTION_SETDEFAULT: return design::Action::set_default;
+    default: return design::Action::no_action;
+  }
+}
+
+void read_foreign_key(const pg::Row& row, design::ForeignKey& key) {
+  const auto& form = row.as<FormData_pg_constraint>();
+  const auto read = [&](int attnum, design::Columns& columns) {
+    for (Datum column : row.elements(attnum)) columns.push_back(DatumGetInt16(column) - 1);
+  };
+  key.name_sql = quote_identifier(NameStr(form.conname));
+  read(Anum_pg_constraint_conkey, key.columns);
+  read(Anum_pg_constraint_confkey, key.referenced);
+  read(Anum_pg_constraint_confdelsetcols, key.set_on_delete);
+  key.on_update = action_of(form.confupdtype);
+  key.on_delete = action_of(form.confdeltype);
+  key.match_full = form.confmatchtype == FKCONSTR_MATCH_FULL;
+  key.deferrable = form.condeferrable;
+  key.deferred = form.condeferred;
+  key.validated = form.convalidated;
+}
+
+bool is_own_foreign_key(const FormData_pg_constraint& form) {
+  return form.contype == CONSTRAINT_FOREIGN && !OidIsValid(form.conparentid);
+}
+
+template <class Visit>
+void for_each_constraint(Oid relid, Visit&& visit) {
+  pg::scan(ConstraintRelationId, ConstraintRelidTypidNameIndexId,
+           {pg::oid_is(Anum_pg_constraint_conrelid, relid)}, visit);
+}
+
+void read_keys(Relation relation, const Reading& reading, design::Table& table) {
+  pg::HashMap<Oid, Oid> constraints;  // by index
+  for_each_constraint(table.oid, [&](const pg::Row& row) {
+    const auto& form = row.as<FormData_pg_constraint>();
+    if (form.contype != CONSTRAINT_FOREIGN) constraints[form.conindid] = form.oid;
+    const auto parent = reading.ids.find(form.confrelid);
+    if (!is_own_foreign_key(form) || parent == reading.ids.end()) return;
+    table.foreign_keys.emplace_back().parent = parent->second;
+    read_foreign_key(row, table.foreign_keys.back());
+  });
+  for (Oid index : pg::each<Oid>(RelationGetIndexList(relation))) read_index(index, constraints, table);
+  std::sort(table.indexes.begin(), table.indexes.end(), [](const auto& a, const auto& b) {
+    return std::tie(b.kind, a.name_sql) < std::tie(a.kind, b.name_sql);
+  });
+  const char identity = relation->rd_rel->relreplident;
+  table.has_replica_identity = identity == REPLICA_IDENTITY_FULL || design::primary_key(table) != nullptr ||
+                               OidIsValid(RelationGetReplicaIndex(relation));
+}
+
+void read_reactions(Relation relation, design::Table& table) {
+  const auto add = [&](const char* kind, const char* name, char mode) {
+    if (mode != TRIGGER_FIRES_ON_ORIGIN && mode != TRIGGER_FIRES_ALWAYS) return;
+    design::Reaction& reaction = table.reactions.emplace_back();
+    reaction.disable_sql = psprintf("DISABLE %s %s", kind, quote_identifier(name));
+    reaction.enable_sql = psprintf("ENABLE %s%s %s", mode == TRIGGER_FIRES_ALWAYS ? "ALWAYS " : "", kind,
+                                   quote_identifier(name));
+  };
+  for (int i = 0; relation->trigdesc != nullptr && i < relation->trigdesc->numtriggers; ++i) {
+    const Trigger& trigger = relation->trigdesc->triggers[i];
+    if (!trigger.tgisinternal && TRIGGER_FOR_UPDATE(trigger.tgtype))
+      add("TRIGGER", trigger.tgname, trigger.tgenabled);
+  }
+  if (relation->rd_rules == nullptr) return;
+  pg::scan(RewriteRelationId, RewriteRelRulenameIndexId, {pg::oid_is(Anum_pg_rewrite_ev_class, table.oid)},
+           [&](const pg::Row& row) {
+             const auto& rule = row.as<FormData_pg_rewrite>();
+             if (rule.ev_type - '0' == CMD_UPDATE) add("RULE", NameStr(rule.rulename), rule.ev_enabled);
+           });
+}
+
+// On this node, with its partitions.
+int64 size_of(Oid relid) {
+  int64 bytes = 0;
+  for (Oid part : pg::each<Oid>(find_all_inheritors(relid, NoLock, nullptr))) {
+    if (Relation relation = try_relation_open(part, AccessShareLock)) {
+      bytes += std::max(DatumGetInt64(DirectFunctionCall1(pg_table_size, ObjectIdGetDatum(part))),
+                        int64{relation->rd_rel->relpages} * BLCKSZ);
+      relation_close(relation, AccessShareLock);
+    }
+  }
+  return bytes;
+}
+
+void read_table(const Reading& reading, design::Table& table) {
+  Relation relation = relation_open(table.oid, AccessShareLock);
+  table.name = RelationGetRelationName(relation);
+  table.schema_sql = quote_identifier(get_namespace_name(RelationGetNamespace(relation)));
+  table.sql = pg::qualified_name(table.oid);
+  table.has_row_security = relation->rd_rel->relrowsecurity;
+  read_columns(relation, table);
+  read_keys(relation, reading, table);
+  read_reactions(relation, table);
+  if (const auto placement = catalog::read_placement(table.oid)) {
+    table.placement = placement->kind == catalog::TableKind::reference ? design::Placement::reference
+                                                                       : design::Placement::distributed;
+    table.pending = placement->pending;
+    table.group = placement->group;
+    for (AttrNumber column : placement->key) table.key.push_back(column - 1);
+  }
+  if (table.placement != design::Placement::distributed) table.bytes = size_of(table.oid);
+  relation_close(relation, AccessShareLock);
+}
+
+bool can_be_placed(Oid relid) {
+  const char kind = get_rel_relkind(relid);
+  return (kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE) && !get_rel_relispartition(relid) &&
+         get_rel_persistence(relid) != RELPERSISTENCE_TEMP && relid >= FirstNormalObjectId &&
+         get_rel_namespace(relid) != get_namespace_oid("colocate", false);
+}
+
+const design::Design& read(List* relids, Oid root) {
+  list_sort(relids, list_oid_cmp);
+  list_deduplicate_oid(relids);
+  pg::Vector<std::pair<std::string_view, Oid>> sorted;
+  for (Oid relid : pg::each<Oid>(relids)) {
+    if (can_be_placed(relid)) sorted.emplace_back(pg::qualified_name(relid), relid);
+  }
+  std::sort(sorted.begin(), sorted.end());
+
+  Reading& reading = *pg::make_owned<Reading>();
+  for (const auto& [name, relid] : sorted) {
+    reading.ids[relid] = reading.schema.size();
+    reading.schema.emplace_back().oid = relid;
+    reading.schema.back().label = pg::visible_name(relid);
+  }
+  with_qualified_names([&] {
+    for (design::Table& table : reading.schema) {
+      CHECK_FOR_INTERRUPTS();
+      read_table(reading, table);
+    }
+  });
+
+  std::optional<design::TableId> root_id;
+  if (OidIsValid(root)) {
+    root_id = reading.ids.at(root);
+    const design::Table& table = reading.schema[*root_id];
+    if (table.key.empty() && design::primary_key(table) == nullptr) {
+      ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+              errmsg("%s cannot be the root", table.label.c_str()),
+              errdetail("It has neither a primary key nor a distribution key."),
+              errhint("Add a primary key, or name the table that has one row for each tenant."));
+    }
+  }
+  reading.design = design::derive(std::move(reading.schema), root_id);
+  return reading.design;
+}
+
+const char* first_key_name(Oid relid, const catalog::Placement& placement) {
+  return placement.key.empty() ? "" : get_attname(relid, placement.key.front(), false);
+}
+
+}  // namespace
+
+const design::Design& read_design(Oid root) {
+  List* relids = catalog::placed_tables();
+  if (OidIsValid(root)) {
+    if (!can_be_placed(root)) {
+      ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+              errmsg("%s cannot be the root", pg::visible_name(root)),
+              errdetail("The root is a permanent table of the user's own, and not a partition."),
+              errhint("Name the table that has one row for each tenant."));
+    }
+    relids = lappend_oid(relids, root);
+  }
+  pg::scan(ConstraintRelationId, InvalidOid, {}, [&](const pg::Row& row) {
+    const auto& form = row.as<FormData_pg_constraint>();
+    if (is_own_foreign_key(form)) relids = lappend_oid(lappend_oid(relids, form.conrelid), form.confrelid);
+  });
+  return read(relids, root);
+}
+
+const design::Design& read_design_around(std::span<const Oid> tables) {
+  List* relids = NIL;
+  for (Oid relid : tables) {
+    const auto placement = catalog::read_placement(relid);
+    if (!placement) continue;
+    relids = lappend_oid(relids, relid);
+    for_each_constraint(relid, [&](const pg::Row& row) {
+      const auto& form = row.as<FormData_pg_constraint>();
+      if (is_own_foreign_key(form)) relids = lappend_oid(relids, form.confrelid);
+    });
+    for (GroupId group : catalog::read_group_ids()) {
+      if (group == placement->group) continue;
+      for (Oid other : pg::each<Oid>(catalog::tables_in(group))) {
+        const auto placed = catalog::read_placement(other);
+        if (placed && strcmp(first_key_name(other, *placed), first_key_name(relid, *placement)) == 0) {
+          relids = lappend_oid(relids, other);
+        }
+      }
+    }
+  }
+  return read(relids, InvalidOid);
+}
+
+}  // namespace colocate::advisor
