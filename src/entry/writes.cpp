@@ -1,7 +1,74 @@
+// Hooks for writes, COPY, statistics and the functions that belong to a session.
 #include "colocate/entry/install.hpp"
+#include "colocate/executor/reference_writes.hpp"
+#include "colocate/executor/session_functions.hpp"
+#include "colocate/executor/write_guard.hpp"
+#include "colocate/pg/boundary.hpp"
 
 namespace colocate::entry {
+namespace {
 
-void install_writes() {}
+ExecutorStart_hook_type next_executor_start;
+ExecutorFinish_hook_type next_executor_finish;
+ProcessUtility_hook_type next_process_utility;
+needs_fmgr_hook_type next_needs_fmgr;
+
+void executor_start(QueryDesc* statement, int eflags) {
+  pg::boundary([&] {
+    executor::send_reference_changes();
+    next_executor_start(statement, eflags);
+    if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0) executor::start_guards(statement);
+  });
+}
+
+void executor_finish(QueryDesc* statement) {
+  pg::boundary([&] { executor::settle_guards(statement); });
+  next_executor_finish(statement);
+}
+
+void process_utility(PlannedStmt* statement, const char* text, bool read_only_tree,
+                     ProcessUtilityContext context, ParamListInfo parameters, QueryEnvironment* environment,
+                     DestReceiver* destination, QueryCompletion* completion) {
+  pg::boundary([&] {
+    executor::send_reference_changes();
+    if (executor::forward_session_command(statement->utilityStmt)) return;
+    next_process_utility(statement, text, read_only_tree, context, parameters, environment, destination,
+                         completion);
+  });
+}
+
+// PostgreSQL does not inline a function that needs the hook.
+bool needs_fmgr(Oid function) {
+  return (next_needs_fmgr && next_needs_fmgr(function)) ||
+         pg::boundary([&] { return executor::must_not_inline(function); });
+}
+
+void on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId /*parent*/,
+                       void* /*unused*/) {
+  if (event == SUBXACT_EVENT_ABORT_SUB) executor::resend_reference_changes(id);
+}
+
+template <class Hook>
+Hook chain(Hook& hook, Hook ours, Hook standard) {
+  const Hook previous = std::exchange(hook, ours);
+  return previous ? previous : standard;
+}
+
+}  // namespace
+
+void install_writes() {
+  next_executor_start = chain(ExecutorStart_hook, executor_start, standard_ExecutorStart);
+  next_executor_finish = chain(ExecutorFinish_hook, executor_finish, standard_ExecutorFinish);
+  next_process_utility = chain(ProcessUtility_hook, process_utility, standard_ProcessUtility);
+  next_needs_fmgr = std::exchange(needs_fmgr_hook, needs_fmgr);
+  RegisterSubXactCallback(on_subtransaction, nullptr);
+}
 
 }  // namespace colocate::entry
+
+COLOCATE_FUNCTION(guard_partition) {
+  colocate::executor::guard_new_partitions(fcinfo->flinfo->fn_mcxt);
+  PG_RETURN_BOOL(true);
+}
+
+COLOCATE_FUNCTION(call_in_session) { return colocate::executor::call_in_session(fcinfo); }

@@ -13,10 +13,7 @@ constexpr size_t kChunkBytes = size_t{64} * 1024;
 
 enum class Side : uint8 { old_rows, new_rows };
 
-std::span<Trigger> triggers_of(const TriggerDesc* triggers) {
-  if (!triggers) return {};
-  return {triggers->triggers, static_cast<size_t>(triggers->numtriggers)};
-}
+using pg::triggers_of;
 
 bool is_statement_trigger(const Trigger& trigger) {
   return !TRIGGER_FOR_ROW(trigger.tgtype) && !TRIGGER_FOR_TRUNCATE(trigger.tgtype);

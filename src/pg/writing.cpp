@@ -29,6 +29,28 @@ bool performs(const Query* write, CmdType operation) {
          (operation == CMD_UPDATE && write->onConflict && write->onConflict->action == ONCONFLICT_UPDATE);
 }
 
+List* insert_row(EState* state, ResultRelInfo* target, TupleTableSlot* row) {
+  simple_table_tuple_insert(target->ri_RelationDesc, row);
+#if PG_VERSION_NUM >= 160000
+  return ExecInsertIndexTuples(target, row, state, false, false, nullptr, NIL, false);
+#else
+  return ExecInsertIndexTuples(target, row, state, false, false, nullptr, NIL);
+#endif
+}
+
+void update_row(EState* state, ResultRelInfo* target, ItemPointer position, TupleTableSlot* row) {
+#if PG_VERSION_NUM >= 160000
+  TU_UpdateIndexes indexes = TU_None;
+  simple_table_tuple_update(target->ri_RelationDesc, position, row, SnapshotAny, &indexes);
+  if (indexes == TU_None) return;
+  ExecInsertIndexTuples(target, row, state, false, false, nullptr, NIL, indexes == TU_Summarizing);
+#else
+  bool indexes = false;
+  simple_table_tuple_update(target->ri_RelationDesc, position, row, SnapshotAny, &indexes);
+  if (indexes) ExecInsertIndexTuples(target, row, state, false, false, nullptr, NIL);
+#endif
+}
+
 EState* executor_state_for(const Query* query) {
   EState* state = CreateExecutorState();
 #if PG_VERSION_NUM >= 180000

@@ -11,5 +11,15 @@ bool is_session_function(Oid function);
 // Makes such calls, and identity columns' NextValueExpr, run where they belong. Returns `query` itself when
 // this backend is that place, or when it has none.
 Query* bind_session_functions(Query* query);
+Expr* bind_session_functions(Expr* expression);
+
+// The body of colocate.call_in_session, which stands in for a bound call.
+Datum call_in_session(FunctionCallInfo fcinfo);
+
+// Whether this is an SQL function whose body would escape binding if PostgreSQL inlined it.
+bool must_not_inline(Oid function);
+
+// On a serving node, passes NOTIFY, LISTEN and UNLISTEN to the client's session. False for other commands.
+bool forward_session_command(const Node* command);
 
 }  // namespace colocate::executor

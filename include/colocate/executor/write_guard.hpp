@@ -10,4 +10,14 @@ namespace colocate::executor {
 // other copies.
 void guard_writes(Query* query);
 
+// Whether a BEFORE ROW trigger of the table or of a partition could change a row that `operation` writes.
+bool has_before_row_trigger(Oid table, CmdType operation);
+
+// Call the first once a statement has started, and the second before it finishes.
+void start_guards(QueryDesc* statement);
+void settle_guards(QueryDesc* statement);
+
+// Extends the guards of the statement that owns `query_context` to partitions it has opened since.
+void guard_new_partitions(MemoryContext query_context);
+
 }  // namespace colocate::executor

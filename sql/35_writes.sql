@@ -1,0 +1,6 @@
+-- Planned statements call these. The internal argument keeps SQL from doing so.
+CREATE FUNCTION colocate.guard_partition(internal) RETURNS boolean
+  LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_guard_partition';
+
+CREATE FUNCTION colocate.call_in_session(internal) RETURNS void
+  LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_call_in_session';

@@ -1,0 +1,139 @@
+// A stray is first written here like any row, so that triggers, RETURNING and the actions of foreign keys
+// behave as on one server. It leaves before the statement's AFTER triggers fire.
+#include "colocate/executor/stray_rows.hpp"
+
+#include "colocate/catalog/token.hpp"
+#include "colocate/executor/change_batch.hpp"
+#include "colocate/pg/nodes.hpp"
+#include "colocate/pg/writing.hpp"
+#include "colocate/remote/call.hpp"
+
+namespace colocate::executor {
+namespace {
+
+// The row has had its user triggers where it was written. Its constraints can be checked only here.
+void keep_only_constraint_checks(TriggerDesc* triggers) {
+  for (Trigger& trigger : pg::triggers_of(triggers)) {
+    if (trigger.tgfoid != F_RI_FKEY_CHECK_INS && trigger.tgfoid != F_UNIQUE_KEY_RECHECK) {
+      trigger.tgenabled = TRIGGER_DISABLED;
+    }
+  }
+}
+
+void serve_moved_rows(remote::Request& request) {
+  ChangeReader reader;
+  AfterTriggerBeginQuery();
+  while (const auto batch = request.receive()) {
+    reader.read(*batch, [&](ResultRelInfo* target, const RowChange& change) {
+      keep_only_constraint_checks(target->ri_TrigDesc);
+      List* recheck = pg::insert_row(reader.state(), target, change.new_row);
+      ExecARInsertTriggers(reader.state(), target, change.new_row, recheck, nullptr);
+    });
+  }
+  AfterTriggerEndQuery(reader.state());
+  reader.close();
+}
+
+const remote::Service kMovedRows("moved rows", serve_moved_rows);
+
+NodeId owner_of(const catalog::Table& table, TupleTableSlot* row) {
+  std::array<uint32, INDEX_MAX_KEYS> hashes;
+  size_t count = 0;
+  for (const catalog::KeyColumn& column : table.key) {
+    NullableDatum value;
+    value.value = slot_getattr(row, column.attnum, &value.isnull);
+    hashes.at(count++) = catalog::ColumnHasher::find(column, column.type)->hash(value);
+  }
+  return table.group->map.owner_of(catalog::combine_hashes({hashes.data(), count}));
+}
+
+class StrayWatcher final : public RowWatcher {
+ public:
+  explicit StrayWatcher(const ModifyTableState* write)
+      : has_on_conflict_(pg::node_cast<ModifyTable>(write->ps.plan)->onConflictAction != ONCONFLICT_NONE) {}
+
+  void changed(const RowChange& change) override {
+    if (!change.new_row) return;
+    const NodeId owner = owner_of(catalog::table(RelationGetRelid(change.table)), change.new_row);
+    if (owner == catalog::this_node()) return;
+    if (has_on_conflict_ && !change.old_row) refuse_on_conflict(change.table);
+    strays_.push_back({owner, change.table, change.new_row->tts_tid});
+  }
+
+  void settle() override {
+    if (strays_.empty()) return;
+    // A command cannot delete its own rows, and the next must see that they are gone.
+    CommandCounterIncrement();
+    for (Stray& stray : strays_) remove(stray);
+    CommandCounterIncrement();
+    for (const catalog::NodeInfo& node : catalog::nodes()) send_to(node.id);
+    strays_.clear();
+  }
+
+ private:
+  struct Stray {
+    NodeId owner;
+    Relation table;
+    ItemPointerData position;
+  };
+
+  static void refuse_on_conflict(Relation table) {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("ON CONFLICT cannot be used when a trigger changes the distribution key"),
+            errdetail("A new row of \"%s\" belongs to another node than the one that looked for conflicts.",
+                      RelationGetRelationName(table)),
+            errhint("Give the key its final value in the INSERT, or use MERGE."));
+  }
+
+  // As when a row changes partition, a writer that waits for it gets a serialization failure.
+  static void remove(Stray& stray) {
+    TM_FailureData failure;
+    if (table_tuple_delete(stray.table, &stray.position, GetCurrentCommandId(true), SnapshotAny,
+                           InvalidSnapshot, true, &failure, true) == TM_Ok) {
+      return;
+    }
+    ereport(
+        ERROR, errcode(ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION),
+        errmsg("row to be moved to another node was already modified by an operation triggered by the "
+               "current command"),
+        errdetail("The distribution key of a row of \"%s\" changed.", RelationGetRelationName(stray.table)),
+        errhint("Change other rows from an AFTER trigger instead of a BEFORE trigger."));
+  }
+
+  void send_to(NodeId owner) const {
+    remote::Call* call = nullptr;
+    ChangeBatch batch;
+    Relation table = nullptr;
+    TupleTableSlot* row = nullptr;
+    for (Stray stray : strays_) {
+      if (stray.owner != owner) continue;
+      if (!call) call = remote::start(owner, kMovedRows, remote::Access::write, {});
+      if (stray.table != table) {
+        if (row) ExecDropSingleTupleTableSlot(row);
+        table = stray.table;
+        row = table_slot_create(table, nullptr);
+      }
+      if (!table_tuple_fetch_row_version(table, &stray.position, SnapshotAny, row)) {
+        elog(ERROR, "could not fetch a row to move");
+      }
+      batch.add({table, nullptr, row});
+      if (!batch.full()) continue;
+      call->send(batch.message());
+      batch.clear();
+    }
+    if (!call) return;
+    ExecDropSingleTupleTableSlot(row);
+    if (!batch.empty()) call->send(batch.message());
+    call->end_input();
+    call->finish();
+  }
+
+  bool has_on_conflict_;
+  pg::Vector<Stray> strays_;
+};
+
+}  // namespace
+
+RowWatcher* watch_for_strays(const ModifyTableState* write) { return pg::make<StrayWatcher>(write); }
+
+}  // namespace colocate::executor

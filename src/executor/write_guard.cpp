@@ -1,0 +1,157 @@
+// A write that needs a guard is marked with check options that always pass. PostgreSQL carries them through
+// planning, and evaluates them before it stores a row in a partition that it has only just opened.
+#include "colocate/executor/write_guard.hpp"
+
+#include "colocate/catalog/cache.hpp"
+#include "colocate/executor/reference_writes.hpp"
+#include "colocate/executor/stray_rows.hpp"
+#include "colocate/pg/boundary.hpp"
+#include "colocate/pg/memory.hpp"
+#include "colocate/pg/nodes.hpp"
+#include "colocate/pg/writing.hpp"
+
+namespace colocate::executor {
+namespace {
+
+bool assigns_key(const catalog::Table& table, const List* assignments, int target) {
+  for (auto* assignment : pg::each<TargetEntry>(assignments)) {
+    if (assignment->resjunk) continue;
+    const auto* source = pg::try_cast<Var>(assignment->expr);
+    if (source && source->varno == target && source->varattno == assignment->resno) continue;
+    for (const catalog::KeyColumn& column : table.key) {
+      if (column.attnum == assignment->resno) return true;
+    }
+  }
+  return false;
+}
+
+bool has_generated_key(const catalog::Table& table) {
+  return std::any_of(table.key.begin(), table.key.end(), [&](const catalog::KeyColumn& column) {
+    return get_attgenerated(table.relid, column.attnum) != '\0';
+  });
+}
+
+// The rows of a plain INSERT are not in doubt: the planner has sent each to the owner of its key.
+bool may_stray(const Query* write, const catalog::Table& table) {
+  if (table.key.empty() || write->commandType == CMD_DELETE) return false;
+  // A partition can gain a trigger without invalidating the plans for its parent.
+  if (write->commandType == CMD_MERGE || get_rel_relkind(table.relid) == RELKIND_PARTITIONED_TABLE)
+    return true;
+  if (write->commandType == CMD_INSERT && has_before_row_trigger(table.relid, CMD_INSERT)) return true;
+  if (!pg::performs(write, CMD_UPDATE)) return false;
+  const List* assignments = write->onConflict ? write->onConflict->onConflictSet : write->targetList;
+  return assigns_key(table, assignments, write->resultRelation) || has_generated_key(table) ||
+         has_before_row_trigger(table.relid, CMD_UPDATE);
+}
+
+// Every other check option names a relation.
+bool is_marked(const List* options) {
+  return options != NIL && static_cast<WithCheckOption*>(llast(options))->relname == nullptr;
+}
+
+void mark(Query* write) {
+  if (is_marked(write->withCheckOptions)) return;
+  for (const WCOKind kind : {WCO_RLS_INSERT_CHECK, WCO_RLS_UPDATE_CHECK}) {
+    auto* option = pg::make_node<WithCheckOption>();
+    option->kind = kind;
+    option->qual = pg::as_node(makeFuncExpr(pg::extension_function("guard_partition"), BOOLOID,
+                                            pg::list_of(makeBoolConst(true, false)), InvalidOid, InvalidOid,
+                                            COERCE_EXPLICIT_CALL));
+    write->withCheckOptions = lappend(write->withCheckOptions, option);
+  }
+}
+
+struct Guard {
+  EState* state;
+  ResultRelInfo* root;
+  RowWatcher* watcher;
+  int partitions_seen;
+};
+
+List* guards = NIL;  // of running statements
+
+void start_guard(ModifyTableState* write) {
+  ResultRelInfo* root = write->rootResultRelInfo;
+  const bool is_reference =
+      catalog::table(RelationGetRelid(root->ri_RelationDesc)).kind == catalog::TableKind::reference;
+  RowWatcher* watcher = is_reference ? watch_reference_table() : watch_for_strays(write);
+  for (ResultRelInfo& target : std::span(write->resultRelInfo, write->mt_nrels)) {
+    if (target.ri_RelationDesc->rd_rel->relkind == RELKIND_RELATION) watch_rows(&target, watcher);
+  }
+  auto* guard = pg::make<Guard>(write->ps.state, root, watcher, 0);
+  pg::on_reset(CurrentMemoryContext, [guard] { guards = list_delete_ptr(guards, guard); });
+  pg::in_context(TopMemoryContext, [&] { guards = lappend(guards, guard); });
+}
+
+// What ExecutorFinish does first. It does no harm to do it twice.
+void finish_modifying_ctes(EState* state) {
+  state->es_direction = ForwardScanDirection;
+  for (auto* write : pg::each<PlanState>(state->es_auxmodifytables)) {
+    for (TupleTableSlot* row = ExecProcNode(write); !TupIsNull(row); row = ExecProcNode(write)) {
+      ResetPerTupleExprContext(state);
+    }
+  }
+}
+
+}  // namespace
+
+bool has_before_row_trigger(Oid table, CmdType operation) {
+  List* members =
+      has_subclass(table) ? find_all_inheritors(table, AccessShareLock, nullptr) : lappend_oid(NIL, table);
+  for (const Oid member : pg::each<Oid>(members)) {
+    Relation relation = table_open(member, AccessShareLock);
+    const TriggerDesc* triggers = relation->trigdesc;
+    const bool found = triggers && (operation == CMD_INSERT ? triggers->trig_insert_before_row
+                                                            : triggers->trig_update_before_row);
+    table_close(relation, NoLock);
+    if (found) return true;
+  }
+  return false;
+}
+
+void guard_writes(Query* query) {
+  if (catalog::nodes().size() <= 1) return;
+  for (auto* write : pg::each<Query>(pg::writes_in(query))) {
+    const catalog::Table& table = catalog::table(pg::target_of(write));
+    if (table.kind == catalog::TableKind::reference) {
+      if (catalog::this_node() != kHomeNode)
+        elog(ERROR, "a reference table is written only on the home node");
+      mark(write);
+    } else if (may_stray(write, table)) {
+      mark(write);
+    }
+  }
+}
+
+void start_guards(QueryDesc* statement) {
+  if (statement->operation == CMD_SELECT && !statement->plannedstmt->hasModifyingCTE) return;
+  pg::in_context(statement->estate->es_query_cxt, [&] {
+    for (auto* write : pg::each<ModifyTableState>(pg::modify_nodes(statement))) {
+      if (is_marked(write->resultRelInfo->ri_WithCheckOptions)) start_guard(write);
+    }
+  });
+}
+
+void guard_new_partitions(MemoryContext query_context) {
+  for (auto* guard : pg::each<Guard>(guards)) {
+    if (guard->state->es_query_cxt != query_context) continue;
+    const List* partitions = guard->state->es_tuple_routing_result_relations;
+    while (guard->partitions_seen < list_length(partitions)) {
+      auto* partition = pg::nth<ResultRelInfo>(partitions, guard->partitions_seen++);
+      if (partition->ri_RootResultRelInfo != guard->root) continue;
+      pg::in_context(query_context, [&] { watch_rows(partition, guard->watcher); });
+    }
+  }
+}
+
+void settle_guards(QueryDesc* statement) {
+  for (auto* guard : pg::each<Guard>(guards)) {
+    if (guard->state != statement->estate) continue;
+    pg::in_context(guard->state->es_query_cxt, [&] {
+      finish_modifying_ctes(guard->state);
+      guard->watcher->settle();
+    });
+  }
+}
+
+}  // namespace colocate::executor
