@@ -31,4 +31,8 @@ bool holds_on_one_node(const ForeignKey& key, const catalog::Placement& from, co
 // Raises an error with the cause and the fix unless holds_on_one_node.
 void check_foreign_key(const ForeignKey& key, const catalog::Placement& from, const catalog::Placement& to);
 
+// The same rules, for an index or a constraint that DDL has just put in the catalog.
+void check_new_index(Oid index);
+void check_new_constraint(Oid constraint);
+
 }  // namespace colocate::ddl

@@ -1,0 +1,187 @@
+#include "colocate/ddl/key_rules.hpp"
+#include "colocate/pg/names.hpp"
+#include "colocate/pg/scan.hpp"
+
+namespace colocate::ddl {
+namespace {
+
+using catalog::Placement;
+using catalog::TableKind;
+
+ForeignKey foreign_key_in(const pg::Row& row) {
+  const auto& form = row.as<FormData_pg_constraint>();
+  const auto columns = [&](int attnum) {
+    return pg::map_to_span(row.elements(attnum), [](Datum column) { return DatumGetInt16(column); });
+  };
+  return {form.oid, form.conrelid, form.confrelid, columns(Anum_pg_constraint_conkey),
+          columns(Anum_pg_constraint_confkey)};
+}
+
+bool is_declared_foreign_key(const pg::Row& row) {
+  const auto& form = row.as<FormData_pg_constraint>();
+  return form.contype == CONSTRAINT_FOREIGN && !OidIsValid(form.conparentid);
+}
+
+bool pairs(const ForeignKey& key, AttrNumber from, AttrNumber to) {
+  for (size_t i = 0; i < key.from_columns.size(); ++i) {
+    if (key.from_columns[i] == from && key.to_columns[i] == to) return true;
+  }
+  return false;
+}
+
+bool hash_alike(const ForeignKey& key, AttrNumber from, AttrNumber to) {
+  const catalog::KeyColumn referencing = catalog::key_column(key.from, from);
+  const catalog::KeyColumn referenced = catalog::key_column(key.to, to);
+  return referencing.hash_family == referenced.hash_family && referencing.collation == referenced.collation;
+}
+
+// The positions in the distribution keys at which the foreign key does not tie one to the other.
+pg::Vector<size_t> unpaired(const ForeignKey& key, const Placement& from, const Placement& to) {
+  pg::Vector<size_t> positions;
+  for (size_t i = 0; i < from.key.size(); ++i) {
+    if (!pairs(key, from.key[i], to.key[i]) || !hash_alike(key, from.key[i], to.key[i]))
+      positions.push_back(i);
+  }
+  return positions;
+}
+
+const char* describe(Oid relid, const Placement& placement) {
+  const char* name = get_rel_name(relid);
+  if (placement.kind == TableKind::home) return psprintf("\"%s\" is on the home node", name);
+  if (placement.kind == TableKind::reference) return psprintf("\"%s\" is on every node", name);
+  if (placement.key.empty()) return psprintf("\"%s\" is whole on one node", name);
+  return psprintf("\"%s\" is distributed by (%s)", name, pg::column_names(relid, placement.key));
+}
+
+const char* literal(Oid relid) { return quote_literal_cstr(pg::visible_name(relid)); }
+
+// The columns at one end of the foreign key that stand for `key` at the other. Null unless they all do.
+const char* counterpart(std::span<const AttrNumber> key, std::span<const AttrNumber> own, Oid other_table,
+                        std::span<const AttrNumber> other) {
+  pg::Vector<AttrNumber> columns;
+  for (AttrNumber column : key) {
+    const auto found = std::find(own.begin(), own.end(), column);
+    if (found == own.end()) return nullptr;
+    columns.push_back(other[found - own.begin()]);
+  }
+  return key.empty() ? "NULL" : quote_literal_cstr(pg::column_names(other_table, columns));
+}
+
+const char* colocating_call(Oid relid, const Placement& placement, const char* columns, Oid with) {
+  return psprintf("SELECT %s_distributed_table(%s, %s, colocate_with => %s);",
+                  placement.kind == TableKind::distributed ? "alter" : "create", literal(relid), columns,
+                  literal(with));
+}
+
+// The same foreign key, with the distribution keys in front. Null if a column would be there twice.
+const char* widened(const ForeignKey& key, const Placement& from, const Placement& to, bool exists) {
+  pg::Vector<AttrNumber> from_columns(key.from_columns.begin(), key.from_columns.end());
+  pg::Vector<AttrNumber> to_columns(key.to_columns.begin(), key.to_columns.end());
+  std::ptrdiff_t added = 0;
+  for (size_t position : unpaired(key, from, to)) {
+    if (std::count(from_columns.begin(), from_columns.end(), from.key[position]) > 0 ||
+        std::count(to_columns.begin(), to_columns.end(), to.key[position]) > 0) {
+      return nullptr;
+    }
+    from_columns.insert(from_columns.begin() + added, from.key[position]);
+    to_columns.insert(to_columns.begin() + added++, to.key[position]);
+  }
+  const char* name = quote_identifier(get_constraint_name(key.constraint));
+  const char* definition =
+      TextDatumGetCString(DirectFunctionCall1(pg_get_constraintdef, ObjectIdGetDatum(key.constraint)));
+  const auto head = [&](auto from_list, auto to_list) {
+    return psprintf("FOREIGN KEY (%s) REFERENCES %s(%s)", pg::column_names(key.from, from_list),
+                    pg::visible_name(key.to), pg::column_names(key.to, to_list));
+  };
+  const std::string_view old_head = head(key.from_columns, key.to_columns);
+  const char* actions =
+      std::string_view(definition).starts_with(old_head) ? definition + old_head.size() : "";
+  return psprintf("ALTER TABLE %s %sADD CONSTRAINT %s %s%s;", pg::visible_name(key.from),
+                  exists ? psprintf("DROP CONSTRAINT %s, ", name) : "", name, head(from_columns, to_columns),
+                  actions);
+}
+
+bool share_map(const Placement& from, const Placement& to) {
+  return from.kind == TableKind::distributed && to.kind == TableKind::distributed && from.group == to.group &&
+         from.key.size() == to.key.size();
+}
+
+const char* fix_for(const ForeignKey& key, const Placement& from, const Placement& to, bool exists) {
+  const char* make_reference = psprintf("SELECT create_reference_table(%s);", literal(key.to));
+  if (share_map(from, to)) {
+    if (const char* sql = widened(key, from, to, exists))
+      return psprintf("Include the distribution keys: %s", sql);
+  }
+  if (to.kind == TableKind::distributed && from.kind != TableKind::reference) {
+    if (const char* columns = counterpart(to.key, key.to_columns, key.from, key.from_columns)) {
+      return psprintf("Colocate the tables: %s", colocating_call(key.from, from, columns, key.to));
+    }
+  }
+  if (to.kind == TableKind::home) {
+    if (const char* columns = counterpart(from.key, key.from_columns, key.to, key.to_columns)) {
+      return psprintf("Colocate the tables: %s Or copy \"%s\" to every node: %s",
+                      colocating_call(key.to, to, columns, key.from), get_rel_name(key.to), make_reference);
+    }
+  }
+  return psprintf("Copy \"%s\" to every node: %s", get_rel_name(key.to), make_reference);
+}
+
+void refuse(const ForeignKey& key, const Placement& from, const Placement& to, bool exists) {
+  const char* reason = "";
+  if (from.kind == TableKind::distributed && to.kind == TableKind::distributed) {
+    reason = share_map(from, to) ? ", but the foreign key does not pair those columns"
+                                 : ", in another colocation group";
+  }
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+          errmsg("foreign key \"%s\" of table \"%s\" cannot be checked on one node",
+                 get_constraint_name(key.constraint), get_rel_name(key.from)),
+          errdetail("%s and %s%s.", describe(key.from, from), describe(key.to, to), reason),
+          errhint("%s", fix_for(key, from, to, exists)));
+}
+
+}  // namespace
+
+pg::Vector<ForeignKey> foreign_keys_of(Oid relid) {
+  pg::Vector<ForeignKey> keys;
+  pg::scan(ConstraintRelationId, ConstraintRelidTypidNameIndexId,
+           {pg::oid_is(Anum_pg_constraint_conrelid, relid)}, [&](const pg::Row& row) {
+             if (is_declared_foreign_key(row)) keys.push_back(foreign_key_in(row));
+           });
+  pg::scan(ConstraintRelationId, InvalidOid, {pg::oid_is(Anum_pg_constraint_confrelid, relid)},
+           [&](const pg::Row& row) {
+             if (is_declared_foreign_key(row) && row.as<FormData_pg_constraint>().conrelid != relid)
+               keys.push_back(foreign_key_in(row));
+           });
+  return keys;
+}
+
+// A reference table is written on the home node, so that is where its foreign keys are checked.
+bool holds_on_one_node(const ForeignKey& key, const Placement& from, const Placement& to) {
+  if (to.kind == TableKind::reference) return true;
+  if (to.kind == TableKind::home) return from.kind != TableKind::distributed;
+  return share_map(from, to) && unpaired(key, from, to).empty();
+}
+
+void check_foreign_key(const ForeignKey& key, const Placement& from, const Placement& to) {
+  if (!holds_on_one_node(key, from, to)) refuse(key, from, to, true);
+}
+
+// A new table may refer to a distributed one before it is distributed itself. Until then its checks are
+// queries between nodes.
+void check_new_constraint(Oid constraint) {
+  std::optional<ForeignKey> key;
+  pg::scan(
+      ConstraintRelationId, ConstraintOidIndexId, {pg::oid_is(Anum_pg_constraint_oid, constraint)},
+      [&](const pg::Row& row) {
+        if (is_declared_foreign_key(row)) key = foreign_key_in(row);
+      },
+      SnapshotSelf);
+  if (!key) return;
+  const Placement from = placement_now(key->from);
+  const Placement to = placement_now(key->to);
+  if (from.kind == TableKind::home || holds_on_one_node(*key, from, to)) return;
+  CommandCounterIncrement();  // the message needs to see the constraint
+  refuse(*key, from, to, false);
+}
+
+}  // namespace colocate::ddl
