@@ -20,7 +20,7 @@ find_package(nlohmann_json REQUIRED)
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(colocate ${cli_sources})
 target_link_libraries(colocate PRIVATE PkgConfig::PQXX CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads)
-set_source_files_properties(src/cli/main.cpp PROPERTIES COMPILE_DEFINITIONS COLOCATE_VERSION="${version}")
+target_compile_definitions(colocate PRIVATE COLOCATE_VERSION="${version}")
 install(TARGETS colocate)
 
 file(GLOB core_sources CONFIGURE_DEPENDS src/core/*.cpp)

@@ -68,14 +68,27 @@ Option DatabaseOption::option() {
   return {"-d,--dbname", &value_, "Database name, connection string or URI (default: the local cluster)"};
 }
 
+std::vector<Option> DatabaseOption::options(std::vector<Option> own) {
+  own.insert(own.end(), {option(),
+                         {"-h,--host", &host_, "Server host or socket directory"},
+                         {"-p,--port", &port_, "Server port"},
+                         {"-U,--username", &user_, "User name"}});
+  return own;
+}
+
 std::string DatabaseOption::connection_string() const {
+  // libpq falls back on its variables for whatever a string or URI leaves out.
+  for (const auto& [variable, value] : {std::pair{"PGHOST", host_}, {"PGPORT", port_}, {"PGUSER", user_}}) {
+    if (!value.empty()) setenv(variable, value.c_str(), 1);
+  }
   const bool is_uri = value_.starts_with("postgres://") || value_.starts_with("postgresql://");
   if (is_uri || value_.find('=') != std::string::npos) return value_;
 
   const auto variables = {"PGHOST", "PGHOSTADDR", "PGPORT", "PGSERVICE", "PGDATABASE"};
   const LocalCluster local(default_cluster_directory());
   if (std::none_of(variables.begin(), variables.end(), std::getenv) && local.exists()) {
-    return local.nodes().front().connection_string(value_.empty() ? "postgres" : value_);
+    return local.nodes().front().connection_string(value_.empty() ? "postgres" : value_) +
+           (user_.empty() ? "" : " user=" + quote_connection_value(user_));
   }
   return value_.empty() ? "" : "dbname=" + quote_connection_value(value_);
 }

@@ -31,7 +31,11 @@ int run(int argc, char** argv) {
   std::sort(commands.begin(), commands.end(), [](const auto& a, const auto& b) { return a.name < b.name; });
   for (const RegisteredCommand& entry : commands) {
     CLI::App* subcommand = app.add_subcommand(entry.name, entry.summary);
-    for (const Option& option : entry.command->options()) add_option(*subcommand, option);
+    for (const Option& option : entry.command->options()) {
+      if (option.names.starts_with("-h,"))
+        subcommand->set_help_flag("--help", "Print this help message and exit");
+      add_option(*subcommand, option);
+    }
   }
 
   try {

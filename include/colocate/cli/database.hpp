@@ -35,15 +35,21 @@ class Database {
 // Quotes a value for a connection string.
 std::string quote_connection_value(const std::string& value);
 
-// The "-d" option of the commands that work on any cluster.
+// libpq's usual options, for the commands that work on any cluster.
 class DatabaseOption {
  public:
-  Option option();
-  // Without the option: libpq's variables if any is set, else the cluster that `colocate up` made, if any.
+  Option option();  // "-d" alone
+  // The command's `own` options, then "-d", "-h", "-p" and "-U".
+  std::vector<Option> options(std::vector<Option> own = {});
+  // Without a host or port: libpq's variables if any is set, else the cluster that `colocate up` made, if
+  // any.
   std::string connection_string() const;
 
  private:
   std::string value_;
+  std::string host_;
+  std::string port_;
+  std::string user_;
 };
 
 // Prints aligned columns under a header, to standard output.
