@@ -2,13 +2,17 @@
 #
 #   make demo        a private cluster with the Music Store, and a tour of it
 #   make test        every suite; ONLY="name..." picks tests, ACCEPT=1 rewrites their expected files
+#   make test-all    the same on PostgreSQL 15, 16, 17 and 18
+#   make lint        formatting, clang-tidy, the order of the folders, Python and shell
+#   make bench       colocate against one server and Citus; ONLY="name..." picks workloads, ARGS=--help
 #   make program     the colocate program, as build/cmake/colocate
+#   make dist, deb   a source archive and Debian packages, in build/
 #
 # The tasks install the extension in a private copy of PostgreSQL. INSTALLED=1 uses the one already installed.
 
 export PG_CONFIG ?= pg_config
 VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" colocate.control)
-TASKS := demo test program
+TASKS := demo test test-all bench lint program dist deb
 
 ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
 
@@ -33,6 +37,27 @@ test: program
 	@.ci/install-packages test
 	@set -f; $(WITH_EXTENSION) $(PYTHON) regress/run.py $(if $(ACCEPT),--accept) $(ONLY)
 
+bench: program
+	@.ci/install-packages bench
+	@set -f; PYTHONPATH=regress $(WITH_EXTENSION) $(PYTHON) bench/run.py $(ARGS) $(ONLY)
+
+test-all:
+	@status=0; for version in 15 16 17 18; do \
+	  echo "PostgreSQL $$version"; .ci/with-postgres $$version $(MAKE) test || status=1; \
+	done; exit $$status
+
+lint:
+	@.ci/install-packages test bench lint
+	@.ci/lint
+
+dist:
+	@mkdir -p build
+	git archive --prefix=colocate-$(VERSION)/ -o build/colocate-$(VERSION).tar.gz HEAD
+
+deb: program
+	@.ci/install-packages package
+	@MAKEFLAGS="$$MAKEFLAGS -j$(JOBS)" .ci/build-deb $(VERSION)
+
 else
 
 OPTIMIZE ?= -O2
@@ -44,6 +69,7 @@ MODULE_big := colocate
 SOURCES := $(filter-out src/cli/%,$(wildcard src/*/*.cpp))
 OBJS := $(SOURCES:src/%.cpp=$(BUILD)/%.o)
 DATA_built := $(BUILD)/colocate--$(VERSION).sql
+DATA := $(wildcard sql/updates/*.sql)
 SHLIB_LINK := -lpq -lstdc++
 EXTRA_CLEAN := build results
 override with_llvm := no

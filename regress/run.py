@@ -8,14 +8,13 @@ import collections
 import fnmatch
 import os
 import re
-import signal
 import subprocess
 import sys
 import time
 import traceback
 import unittest
 
-from support import PROGRAM, REPOSITORY
+from support.cluster import PROGRAM, REPOSITORY, exit_on_sigterm
 from support.scripts import RESULTS, ScriptRunner
 
 REGRESS = REPOSITORY / "regress"
@@ -129,7 +128,7 @@ def main() -> int:
     parser.add_argument("patterns", nargs="*", help="run only these kinds or tests")
     arguments = parser.parse_args()
 
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))  # so that the servers stop
+    exit_on_sigterm()
     for variable in [name for name in os.environ if re.match("PG[A-Z]", name)]:
         del os.environ[variable]
     RESULTS.mkdir(exist_ok=True)

@@ -9,6 +9,7 @@ import functools
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -38,6 +39,11 @@ def run(*command, **options) -> str:
     if done.returncode:
         raise RuntimeError((done.stderr or done.stdout).strip())
     return done.stdout
+
+
+def exit_on_sigterm() -> None:
+    """Makes SIGTERM end the program as Ctrl-C does, which stops its servers."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 @functools.cache

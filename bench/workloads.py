@@ -1,0 +1,120 @@
+"""What `make bench` measures. A workload's `data` names the folder whose load.sql it needs."""
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Throughput:
+    """A pgbench script, measured in transactions a second."""
+    name: str
+    title: str
+    data: str
+    script: str
+    protocol: str = "prepared"
+    few_shards: bool = False  # also run on Citus with one shard per worker
+
+
+@dataclass(frozen=True)
+class Timed:
+    """One psql statement, measured in milliseconds. `before` and `after` are not timed."""
+    name: str
+    title: str
+    data: str
+    script: str
+    before: str = ""
+    after: str = ""
+    few_shards = False
+
+
+CUSTOMER = "\\set id random(1, :customers)\n"
+POINT_READ = CUSTOMER + "SELECT * FROM customer WHERE customer_id = :id;"
+CUSTOMER_JOIN = CUSTOMER + """
+SELECT c.last_name, count(*), sum(i.total) FROM customer c JOIN invoice i USING (customer_id)
+WHERE c.customer_id = :id GROUP BY c.last_name;"""
+ITEMS = "\n".join(f"INSERT INTO purchase_item VALUES (:tenant, :id, {n}, :product, 9.99);" for n in range(1, 6))
+ORDER = f"""
+\\set tenant random(1, 10000)
+\\set id random(1, 1000000000000000000)
+\\set product random(1, 1000)
+BEGIN;
+INSERT INTO purchase VALUES (:tenant, :id, now());
+{ITEMS}
+INSERT INTO payment VALUES (:tenant, :id, 49.95);
+COMMIT;"""
+TRANSFER = """
+\\set payer random(1, 5000)
+\\set payee random(1, 5000)
+BEGIN;
+UPDATE account SET balance = balance - 5 WHERE branch_id = :branch AND account_id = :payer;
+UPDATE account SET balance = balance + 5 WHERE branch_id = :distant_branch AND account_id = :payee;
+COMMIT;"""
+HUNDRED_ROWS = ("\\set base random(1, 1000000)\nINSERT INTO event VALUES "
+                + ", ".join(f"(:base + {n}, {n % 7}, 'event {n}')" for n in range(100)) + ";")
+LOCAL_READ = "\\set id random(1, 50000)\nSELECT * FROM local_note WHERE note_id = :id;"
+
+
+def copy_of(table: str, key: str) -> dict:
+    return {"before": f"CREATE TABLE copied (LIKE {table}); SELECT create_distributed_table('copied', '{key}');",
+            "after": "DROP TABLE copied;"}
+
+
+def warehouse_queries() -> list[Timed]:
+    text = (Path(__file__).parent / "warehouse/queries.sql").read_text()
+    return [Timed(f"warehouse_{number}", f"Query {number}: {title}", "warehouse", query)
+            for number, title, query in re.findall(r"^-- (\d+): (.*?)\n(.*?;)$", text, re.MULTILINE | re.DOTALL)]
+
+
+WORKLOADS = [
+    Throughput("read_prepared", "Point read, prepared", "music_store", POINT_READ),
+    Throughput("read_literal", "Point read, literal SQL", "music_store", POINT_READ, "simple"),
+    Throughput("read_unnamed", "Point read, unnamed statement", "music_store", POINT_READ, "extended"),
+    Throughput("join_prepared", "One customer's invoices, prepared", "music_store", CUSTOMER_JOIN),
+    Throughput("join_literal", "One customer's invoices, literal SQL", "music_store", CUSTOMER_JOIN, "simple"),
+    Throughput("update", "One-row update", "tenants", """
+\\set branch random(1, 20)
+\\set id random(1, 5000)
+UPDATE account SET balance = balance + 1 WHERE branch_id = :branch AND account_id = :id;"""),
+    Throughput("order", "An order, five items and a payment", "tenants", ORDER),
+    Throughput("transfer", "A transfer between two nodes", "tenants", TRANSFER),
+    Throughput("insert_100", "100-row INSERT across nodes", "tenants", HUNDRED_ROWS, "simple"),
+    Throughput("local_prepared", "Undistributed table, prepared", "tenants", LOCAL_READ),
+    Throughput("local_literal", "Undistributed table, literal SQL", "tenants", LOCAL_READ, "simple"),
+    Throughput("keyless_lookup", "Indexed lookup without the key", "music_store",
+               "\\set id random(1, :invoices)\nSELECT * FROM invoice WHERE invoice_id = :id;", few_shards=True),
+    Throughput("newest", "Newest 20 invoices", "music_store",
+               "SELECT * FROM invoice ORDER BY invoice_date DESC LIMIT 20;", few_shards=True),
+
+    Timed("copy_in", "COPY in, a million rows", "tenants", "\\copy copied FROM events.tsv",
+          **copy_of("event", "tenant_id")),
+    Timed("copy_out", "COPY out, all lines", "music_store", "COPY invoice_line TO STDOUT;"),
+    Timed("sorted_export", "Sorted export of all invoices", "music_store",
+          "COPY (SELECT * FROM invoice ORDER BY total, invoice_id) TO STDOUT;"),
+    Timed("grouped_scan", "Grouped scan", "music_store",
+          "SELECT track_id, sum(unit_price * quantity), count(*) FROM invoice_line GROUP BY 1 ORDER BY 1;"),
+    Timed("colocated_join", "Colocated join", "music_store", """
+SELECT c.country, count(*), sum(i.total) FROM customer c JOIN invoice i USING (customer_id) GROUP BY 1 ORDER BY 1;"""),
+    Timed("colocated_insert", "Colocated INSERT … SELECT", "music_store",
+          "INSERT INTO copied SELECT * FROM invoice_line;", **copy_of("invoice_line", "invoice_id")),
+
+    Timed("top_tracks", "Top ten tracks", "music_store", """
+SELECT t.track_id, t.name, al.title, ar.name, sum(l.quantity) AS sold
+FROM invoice_line l JOIN track t ON t.track_id = l.track_id JOIN album al ON al.album_id = t.album_id
+  JOIN artist ar ON ar.artist_id = al.artist_id
+GROUP BY 1, 2, 3, 4 ORDER BY sold DESC, 1 LIMIT 10;"""),
+    Timed("customer_tracks", "One customer's tracks", "music_store", """
+SELECT c.last_name, i.invoice_date, t.name
+FROM customer c JOIN invoice i ON i.customer_id = c.customer_id JOIN invoice_line l ON l.invoice_id = i.invoice_id
+  JOIN track t ON t.track_id = l.track_id
+WHERE c.customer_id = 42 ORDER BY l.invoice_line_id;"""),
+    Timed("repartition_one", "Invoices and lines, one side off its key", "music_store", """
+SELECT i.billing_country, sum(l.unit_price * l.quantity)
+FROM invoice i JOIN invoice_line l ON l.invoice_id = i.invoice_id GROUP BY 1 ORDER BY 1;"""),
+    Timed("repartition_both", "Invoices and lines, both sides off their keys", "music_store", """
+SELECT i.billing_country, sum(l.unit_price * l.quantity)
+FROM invoice i JOIN invoice_line l ON l.invoice_line_id = i.invoice_id GROUP BY 1 ORDER BY 1;"""),
+    Timed("rekey", "INSERT … SELECT under a new key", "music_store",
+          "INSERT INTO copied SELECT * FROM invoice_line;", **copy_of("invoice_line", "track_id")),
+
+    *warehouse_queries(),
+]
