@@ -12,7 +12,9 @@ class Down : public LocalCommand {
   int run() override {
     LocalCluster cluster = open_cluster();
     for (const LocalNode& node : cluster.nodes()) {
-      if (node.is_running()) node.stop(/*immediately=*/delete_);
+      for (const LocalNode& server : node.servers()) {
+        if (server.is_running()) server.stop(/*immediately=*/delete_);
+      }
     }
     if (delete_) cluster.remove();
     return 0;

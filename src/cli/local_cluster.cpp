@@ -19,6 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kDescription = "cluster.conf";
+constexpr const char* kFenced = "colocate.fenced";  // in a data directory whose history has been left behind
 
 constexpr const char* kSettings = R"(
 listen_addresses = '127.0.0.1'
@@ -28,6 +29,13 @@ max_prepared_transactions = 200
 max_worker_processes = 32
 wal_level = logical
 )";
+
+// Every standby confirms each commit, so any of them can be promoted.
+std::string replica_settings(int replicas) {
+  if (replicas == 1) return "";
+  return "wal_keep_size = 256MB\nsynchronous_standby_names = '" + std::to_string(replicas - 1) +
+         " (replica)'\n";
+}
 
 std::string environment(const char* name, const std::string& otherwise) {
   const char* value = std::getenv(name);
@@ -93,6 +101,11 @@ void initialize(const fs::path& data) {
                RunAs::server_user);
 }
 
+void add_replica(LocalNode& node, int port) {
+  node.replicas.push_back(
+      {node.role, port, node.data.string() + "-" + std::to_string(node.replicas.size() + 1)});
+}
+
 std::string last_lines(const fs::path& file, size_t count) {
   std::ifstream stream(file);
   std::vector<std::string> lines;
@@ -116,8 +129,54 @@ std::string postgres_program(const std::string& name) {
 }
 
 std::string LocalNode::connection_string(const std::string& database) const {
-  return std::string("host=") + kLoopback + " port=" + std::to_string(port) +
-         " user=postgres dbname=" + quote_connection_value(database);
+  std::string hosts = kLoopback;
+  std::string ports = std::to_string(port);
+  for (const LocalNode& replica : replicas) {
+    hosts.append(",").append(kLoopback);
+    ports.append(",").append(std::to_string(replica.port));
+  }
+  return "host=" + hosts + " port=" + ports + " user=postgres dbname=" + quote_connection_value(database) +
+         (replicas.empty() ? "" : " target_session_attrs=primary");
+}
+
+std::vector<LocalNode> LocalNode::servers() const {
+  std::vector<LocalNode> all{{role, port, data}};
+  all.insert(all.end(), replicas.begin(), replicas.end());
+  return all;
+}
+
+bool LocalNode::is_standby() const { return fs::exists(data / "standby.signal"); }
+
+void LocalNode::fence() const {
+  append(data / kFenced, "");
+  append(data / "standby.signal", "");
+  if (is_running()) stop(/*immediately=*/false);
+}
+
+void LocalNode::start_servers() const {
+  const std::vector<LocalNode> all = servers();
+  auto primary =
+      std::find_if(all.begin(), all.end(), [](const LocalNode& server) { return !server.is_standby(); });
+  if (primary == all.end()) primary = all.begin();
+  fs::remove(primary->data / kFenced);
+  if (!primary->is_running()) primary->start();
+  for (const LocalNode& server : all) {
+    if (server.is_running()) continue;
+    if (!fs::exists(server.data) || fs::exists(server.data / kFenced)) server.copy_from(*primary);
+    server.start();
+  }
+}
+
+void LocalNode::copy_from(const LocalNode& primary) const {
+  const fs::path copy = data.string() + ".new";
+  fs::remove_all(copy);
+  run_or_throw(
+      {postgres_program("pg_basebackup"), "--pgdata", copy, "--checkpoint=fast", "--write-recovery-conf",
+       "--no-sync", "--dbname", primary.connection_string("postgres") + " application_name=replica"},
+      RunAs::server_user);
+  append(copy / "postgresql.conf", "port = " + std::to_string(port) + "\n");
+  fs::remove_all(data);
+  fs::rename(copy, data);
 }
 
 fs::path LocalNode::log() const { return data.string() + ".log"; }
@@ -149,6 +208,7 @@ LocalCluster::LocalCluster(const fs::path& directory) : directory_(fs::absolute(
   for (std::string name; description >> name >> value;) {
     if (name == "workers") workers = value;
     if (name == "port") add_node(value, workers);
+    if (name == "replica" && exists()) add_replica(nodes_.back(), value);
   }
 }
 
@@ -168,13 +228,14 @@ void LocalCluster::create(const ClusterSpec& spec) {
   if (spec.workers < 0 || spec.spares < 0 || spec.workers > 256 - spec.spares) {
     throw std::runtime_error("a local cluster has 0 to 256 workers and spares");
   }
+  if (spec.replicas < 1 || spec.replicas > 8) throw std::runtime_error("a node has 1 to 8 replicas");
   if (fs::exists(directory_) && !fs::is_empty(directory_)) {
     throw std::runtime_error(directory_.string() + " is not empty and holds no cluster");
   }
-  std::string settings = kSettings;
+  std::string settings = kSettings + replica_settings(spec.replicas);
   for (const std::string& setting : spec.settings) settings += configuration_line(setting);
   const int count = 1 + spec.workers + spec.spares;
-  const int first = first_port(spec.port, count);
+  const int first = first_port(spec.port, count * spec.replicas);
 
   create_server_directory(directory_);
   try {
@@ -187,6 +248,10 @@ void LocalCluster::create(const ClusterSpec& spec) {
       run_or_throw({"cp", "-Rp", pristine, nodes_.back().data}, RunAs::server_user);
       append(nodes_.back().data / "postgresql.conf", settings + "port = " + std::to_string(port) + "\n");
       description += "port " + std::to_string(port) + "\n";
+      for (int replica = 1; replica < spec.replicas; ++replica) {
+        add_replica(nodes_.back(), port + replica * count);
+        description += "replica " + std::to_string(port + replica * count) + "\n";
+      }
     }
     if (spec.template_directory.empty()) fs::remove_all(pristine);
     append(directory_ / kDescription, description);

@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <iostream>
+#include <map>
 #include <type_traits>
 
 #include "colocate/cli/command.hpp"
@@ -29,8 +30,18 @@ int run(int argc, char** argv) {
 
   auto& commands = registered_commands();
   std::sort(commands.begin(), commands.end(), [](const auto& a, const auto& b) { return a.name < b.name; });
+  std::map<std::string, CLI::App*> families;
+  Command* chosen = nullptr;
   for (const RegisteredCommand& entry : commands) {
-    CLI::App* subcommand = app.add_subcommand(entry.name, entry.summary);
+    CLI::App* parent = &app;
+    const size_t space = entry.name.find(' ');
+    if (space != std::string::npos) {
+      const std::string family = entry.name.substr(0, space);
+      if (!families.contains(family)) families[family] = app.add_subcommand(family, "Work on one " + family);
+      parent = families[family]->require_subcommand(1);
+    }
+    CLI::App* subcommand = parent->add_subcommand(entry.name.substr(space + 1), entry.summary);
+    subcommand->callback([&] { chosen = entry.command.get(); });
     for (const Option& option : entry.command->options()) {
       if (option.names.starts_with("-h,"))
         subcommand->set_help_flag("--help", "Print this help message and exit");
@@ -43,9 +54,7 @@ int run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kFailed;
   }
-  const auto chosen = std::find_if(commands.begin(), commands.end(),
-                                   [&](const auto& entry) { return app.got_subcommand(entry.name); });
-  return chosen->command->run();
+  return chosen->run();
 }
 
 }  // namespace

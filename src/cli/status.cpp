@@ -20,11 +20,14 @@ class Status : public LocalCommand {
     const LocalCluster cluster = open_cluster();
     Result table{{"node", "role", "port", "state", "log"}, {}};
     bool all_running = true;
-    for (const LocalNode& node : cluster.nodes()) {
-      const bool running = node.is_running();
-      all_running = all_running && running;
-      table.rows.push_back({std::to_string(table.rows.size()), role_name(node.role),
-                            std::to_string(node.port), running ? "running" : "stopped", node.log().string()});
+    for (size_t number = 0; number < cluster.nodes().size(); ++number) {
+      for (const LocalNode& server : cluster.nodes()[number].servers()) {
+        const bool running = server.is_running();
+        all_running = all_running && running;
+        table.rows.push_back(
+            {std::to_string(number), server.is_standby() ? "standby" : role_name(server.role),
+             std::to_string(server.port), running ? "running" : "stopped", server.log().string()});
+      }
     }
     print_table(table);
     return all_running ? 0 : 1;

@@ -15,6 +15,7 @@ class Up : public LocalCommand {
             {"--bare", &bare_, "Do not create the extension or add the workers"},
             {"-w,--workers", &spec_.workers, "Workers of a new cluster"},
             {"--spares", &spec_.spares, "Further servers to start but not add"},
+            {"--replicas", &spec_.replicas, "Servers for each node: a primary and its synchronous standbys"},
             {"-p,--port", &spec_.port, "The home node's port, followed by the others' (0: any free ones)"},
             {"-c,--set", &spec_.settings, "name=value, for every node of a new cluster"},
             {"--template", &spec_.template_directory, "Keep initdb's result here, or reuse it"}};
@@ -35,7 +36,7 @@ class Up : public LocalCommand {
 
  private:
   void start(const LocalNode& node) const {
-    if (!node.is_running()) node.start();
+    node.start_servers();
     Database server(node.connection_string("postgres"));
     if (server.query("SELECT 1 FROM pg_database WHERE datname = $1", {database_}).rows.empty()) {
       server.query("CREATE DATABASE " + server.quote_name(database_));
@@ -53,6 +54,15 @@ class Up : public LocalCommand {
       const std::vector<Value> address = {kLoopback, std::to_string(node.port)};
       if (node.role == NodeRole::home) home.query("SELECT citus_set_coordinator_host($1, $2)", address);
       if (node.role == NodeRole::worker) home.query("SELECT citus_add_node($1, $2)", address);
+      if (node.role != NodeRole::spare && !node.replicas.empty()) {
+        std::string ports = std::to_string(node.port);
+        for (const LocalNode& replica : node.replicas) ports += "," + std::to_string(replica.port);
+        home.query(
+            "SELECT colocate.set_node_addresses(node_id, array_fill(host, ARRAY[cardinality($2::int[])]), "
+            "$2) "
+            "FROM colocate.nodes WHERE port = $1",
+            {std::to_string(node.port), "{" + ports + "}"});
+      }
     }
   }
 

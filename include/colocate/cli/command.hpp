@@ -1,6 +1,8 @@
 // A subcommand of the colocate program. Each lives in a file of its own and registers itself:
 //
 //   const Registration<Status> registration("status", "Show which nodes are running");
+//
+// A name of two words, such as "node add", makes a nested subcommand.
 #pragma once
 
 #include <memory>

@@ -44,6 +44,7 @@ class DatabaseOption {
   // Without a host or port: libpq's variables if any is set, else the cluster that `colocate up` made, if
   // any.
   std::string connection_string() const;
+  bool is_given() const { return !(value_ + host_ + port_).empty(); }
 
  private:
   std::string value_;

@@ -3,6 +3,7 @@
 //   cluster.conf   the number of workers and each node's port
 //   node0/         the home node's data; then the workers', then the spares'
 //   node0.log
+//   node0-1/       its first replica, if any
 #pragma once
 
 #include <filesystem>
@@ -21,17 +22,30 @@ struct LocalNode {
   NodeRole role;
   int port;
   std::filesystem::path data;
+  // The node's other servers. They start as standbys of this one, and a promotion swaps the parts.
+  std::vector<LocalNode> replicas;
 
+  std::vector<LocalNode> servers() const;  // this one, then the replicas
+  // Names the replicas too, so that libpq finds the primary.
   std::string connection_string(const std::string& database) const;
   std::filesystem::path log() const;
   bool is_running() const;
   void start() const;
   void stop(bool immediately) const;
+
+  // Starts the primary, then the others. One that is missing or does not follow it is copied from it first.
+  void start_servers() const;
+  bool is_standby() const;
+  // Keeps this server from taking writes, now and after a restart.
+  void fence() const;
+  // Replaces this stopped server's data by a copy of the running `primary`, which it will follow.
+  void copy_from(const LocalNode& primary) const;
 };
 
 struct ClusterSpec {
   int workers = 3;
   int spares = 0;
+  int replicas = 1;                   // servers for each node
   int port = 0;                       // the home node's, with the others' after it; 0 picks free ones
   std::vector<std::string> settings;  // "name=value"
   std::string template_directory;     // keeps initdb's result for later clusters
