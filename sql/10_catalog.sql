@@ -22,7 +22,8 @@ CREATE TABLE colocate.catalog_group (
   group_id int PRIMARY KEY,
   epoch bigint NOT NULL,
   open boolean NOT NULL, -- whether tables join it by default
-  zone_name text
+  zone_name text,
+  shard_count int NOT NULL DEFAULT 1 -- as asked for: splits and isolated tenants do not count
 );
 
 CREATE TABLE colocate.catalog_shard (

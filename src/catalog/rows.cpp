@@ -13,7 +13,7 @@ namespace {
 // Column numbers, as in sql/10_catalog.sql.
 enum NodeColumn { kNodeId = 1, kNodeHosts, kNodePorts, kNodeTakesShards, kNodeLabels };
 enum ZoneColumn { kZoneName = 1, kZoneShardCount, kZoneLabels, kZoneReplicas, kZoneTablespace };
-enum GroupColumn { kGroupId = 1, kGroupEpoch, kGroupOpen, kGroupZone };
+enum GroupColumn { kGroupId = 1, kGroupEpoch, kGroupOpen, kGroupZone, kGroupShardCount };
 enum ShardColumn { kShardGroup = 1, kShardFirst, kShardLast, kShardId, kShardNode, kShardPinned };
 enum TableColumn { kTableName = 1, kTableGroup, kTableKey, kTablePending };
 
@@ -132,7 +132,8 @@ const Group* read_group(GroupId id, Snapshot snapshot) {
     group = pg::make<Group>(Group{.id = id,
                                   .epoch = DatumGetInt64(row[kGroupEpoch].value),
                                   .open = DatumGetBool(row[kGroupOpen].value),
-                                  .zone = row.string(kGroupZone)});
+                                  .zone = row.string(kGroupZone),
+                                  .shard_count = DatumGetInt32(row[kGroupShardCount].value)});
   };
   scan_metadata("catalog_group", "catalog_group_pkey", {int_is(kGroupId, id)}, found, snapshot);
   if (group) read_shards(*group, snapshot);

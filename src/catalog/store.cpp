@@ -1,5 +1,6 @@
 #include "colocate/catalog/store.hpp"
 
+#include "colocate/core/shard_layout.hpp"
 #include "colocate/pg/names.hpp"
 #include "colocate/pg/nodes.hpp"
 #include "colocate/pg/scan.hpp"
@@ -67,16 +68,19 @@ void lock_group(GroupId id, LOCKMODE mode) {
 GroupId create_group(std::span<const core::Shard> shards, bool open, const char* zone) {
   const auto id = static_cast<GroupId>(next_id("group_ids"));
   insert_shards(id, shards, {});
-  change_metadata("INSERT INTO colocate.catalog_group VALUES ($1::int, 1, $2::boolean, nullif($3::text, ''))",
-                  {pg::to_text(id), open ? "t" : "f", zone ? zone : ""});
+  change_metadata(
+      "INSERT INTO colocate.catalog_group VALUES ($1::int, 1, $2::boolean, nullif($3::text, ''), $4::int)",
+      {pg::to_text(id), open ? "t" : "f", zone ? zone : "", pg::to_text(std::ssize(shards))});
   return id;
 }
 
 void set_map(GroupId id, std::span<const core::Shard> shards) {
   lock_group(id, ExclusiveLock);
   const std::span<const ShardId> pinned = group(id).pinned;
+  const bool same_owners = core::same_owners(group(id).map, {shards});
   delete_shards(id);
   insert_shards(id, shards, pinned);
+  if (same_owners) return;
   change_metadata("UPDATE colocate.catalog_group SET epoch = epoch + 1 WHERE group_id = $1::int",
                   {pg::to_text(id)});
 }

@@ -1,7 +1,73 @@
+// The hooks and settings of placement changes.
+#include "colocate/ddl/relocation_hooks.hpp"
 #include "colocate/entry/install.hpp"
+#include "colocate/executor/ownership_filter.hpp"
+#include "colocate/pg/boundary.hpp"
+#include "colocate/relocate/blocking.hpp"
+#include "colocate/relocate/groups.hpp"
+
+extern "C" {
+#include "nodes/supportnodes.h"
+}
 
 namespace colocate::entry {
+namespace {
 
-void install_relocation() {}
+planner_hook_type next_planner = nullptr;
+ExecutorStart_hook_type next_executor_start = nullptr;
+
+PlannedStmt* plan(Query* query, const char* text, int options, ParamListInfo parameters) {
+  return pg::boundary(
+      [&] { return executor::plan_behind_gate(query, text, options, parameters, next_planner); });
+}
+
+void start_executor(QueryDesc* statement, int flags) {
+  next_executor_start(statement, flags);
+  pg::boundary([&] { executor::check_snapshot_follows_switch(statement); });
+}
+
+void place_for_ddl(Oid relid, const catalog::Placement& placement) {
+  const relocate::Relocation relocation{.tables = {{relid, placement}}};
+  relocate::lock_for(relocation);
+  relocate::carry_out(relocation);
+}
+
+void define_settings() {
+  // Both names share the variable, so the one that was set last counts.
+  for (const char* name : {"colocate.shard_count", "citus.shard_count"}) {
+    DefineCustomIntVariable(name, "The number of shards in a new colocation group.", nullptr,
+                            &relocate::default_shard_count, 32, 1, 64000, PGC_USERSET, 0, nullptr, nullptr,
+                            nullptr);
+  }
+}
+
+}  // namespace
+
+void install_relocation() {
+  define_settings();
+  executor::install_moving_tables();
+  ddl::relocation_hooks = {.place = place_for_ddl, .await_rest = relocate::await_rest};
+  next_planner = planner_hook ? planner_hook : standard_planner;
+  planner_hook = plan;
+  next_executor_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
+  ExecutorStart_hook = start_executor;
+}
+
+COLOCATE_FUNCTION(owns_row) { PG_RETURN_BOOL(executor::owns_row(fcinfo)); }
+
+// Tells the planner that the filter passes every row, so that plans stay as they were.
+COLOCATE_FUNCTION(owns_row_support) {
+  auto* request = reinterpret_cast<Node*>(PG_GETARG_POINTER(0));
+  if (!IsA(request, SupportRequestSelectivity)) PG_RETURN_POINTER(nullptr);
+  reinterpret_cast<SupportRequestSelectivity*>(request)->selectivity = 1;
+  PG_RETURN_POINTER(request);
+}
+
+COLOCATE_FUNCTION(move_changed) {
+  if (!CALLED_AS_TRIGGER(fcinfo)) elog(ERROR, "not called as a trigger");
+  if (!superuser()) aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, "catalog_move");
+  executor::invalidate_move(*reinterpret_cast<TriggerData*>(fcinfo->context));
+  return PointerGetDatum(nullptr);
+}
 
 }  // namespace colocate::entry

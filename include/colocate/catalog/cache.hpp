@@ -24,6 +24,7 @@ struct Group {
   std::span<const ShardId> pinned;  // shards that a rebalance leaves where they are
   bool open;                        // whether tables join it by default
   const char* zone;                 // or null
+  int shard_count;                  // as asked for; the map may have been split since
 };
 
 // One shard, on the home node, with a key of no columns. It is where home-node tables are, and where

@@ -18,12 +18,12 @@ void lock_nodes();
 void lock_group(GroupId id, LOCKMODE mode);
 
 // A shard with this id is given a fresh one.
-inline constexpr ShardId kNewShard = 0;
+using core::kNewShard;
 
 // `shards` are sorted and cover every token. `open` says whether tables join the group by default.
 GroupId create_group(std::span<const core::Shard> shards, bool open, const char* zone = nullptr);
 
-// Replaces the group's map and bumps its epoch. A shard that keeps its id stays pinned.
+// Replaces the group's map and, if an owner changes, bumps its epoch. A shard that keeps its id stays pinned.
 void set_map(GroupId id, std::span<const core::Shard> shards);
 
 void set_shard_pinned(ShardId id, bool pinned);

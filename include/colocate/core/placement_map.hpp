@@ -16,6 +16,9 @@ inline constexpr NodeId kHomeNode = 0;
 
 namespace core {
 
+// The id of a shard that has none yet.
+inline constexpr ShardId kNewShard = 0;
+
 // The tokens from `first` to `last`, both included.
 struct Shard {
   ShardId id;

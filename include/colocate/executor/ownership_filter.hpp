@@ -1,11 +1,14 @@
-// While rows move, a node holds some that it does not own.
+// While rows move, a node holds some that it does not own: its strays.
 #pragma once
 
-#include "colocate/pg/postgres.hpp"
+#include "colocate/executor/moving_tables.hpp"
 
 namespace colocate::executor {
 
-// Makes every scan in a query over this node's own rows skip those rows. Does nothing to tables at rest.
+// Makes every scan in a query over this node's own rows skip the strays. Does nothing to tables at rest.
 void add_ownership_filter(Query* query);
+
+// The body of colocate.owns_row(table, key values).
+bool owns_row(FunctionCallInfo call);
 
 }  // namespace colocate::executor

@@ -1,0 +1,31 @@
+// Making and reshaping a group's shards. A shard that these functions create has the id kNewShard.
+#pragma once
+
+#include <vector>
+
+#include "colocate/core/placement_map.hpp"
+
+namespace colocate::core {
+
+using Shards = std::vector<Shard>;
+
+// `count` equal ranges. Each node gets one run of them, so that a later change of count moves little.
+Shards even_shards(int count, std::span<const NodeId> nodes);
+
+// `count` equal ranges, each on the node that owns most of it now. The shards in `kept` stay as they are.
+Shards reshard(PlacementMap map, int count, std::span<const ShardId> kept);
+
+// Makes the tokens from `first` to `last` one shard on `owner`, trimming or dropping the shards it overlaps.
+// This is how shards are split and merged, and how a tenant is isolated.
+Shards carve(PlacementMap map, Token first, Token last, NodeId owner);
+
+// The node that owns most of the tokens from `first` to `last`.
+NodeId main_owner(PlacementMap map, Token first, Token last);
+
+// Whether every token has the same owner in both.
+bool same_owners(PlacementMap before, PlacementMap after);
+
+// Whether `node` owns a token in `before` that it does not own in `after`.
+bool gives_away(PlacementMap before, PlacementMap after, NodeId node);
+
+}  // namespace colocate::core

@@ -1,0 +1,91 @@
+// The functions that give a table a placement.
+#include "colocate/advisor/findings.hpp"
+#include "colocate/entry/arguments.hpp"
+#include "colocate/pg/boundary.hpp"
+#include "colocate/pg/names.hpp"
+#include "colocate/relocate/operation.hpp"
+#include "colocate/relocate/table_plans.hpp"
+
+namespace colocate::entry {
+namespace {
+
+using catalog::TableKind;
+using relocate::Form;
+using relocate::GroupWish;
+
+template <class Plan>
+Datum place(Oid relid, Form form, const char* verb, const Plan& plan) {
+  relocate::check_placeable(relid);
+  advisor::report_findings(relocate::perform(form, psprintf("%s %s", verb, pg::visible_name(relid)), plan));
+  PG_RETURN_VOID();
+}
+
+GroupWish wish_for(const char* colocate_with, std::optional<int> shard_count, const char* zone = nullptr) {
+  GroupWish wish{.shard_count = shard_count, .zone = zone};
+  if (pg_strcasecmp(colocate_with, "none") == 0) {
+    wish.with = GroupWish::With::none;
+  } else if (pg_strcasecmp(colocate_with, "default") != 0) {
+    wish.with = GroupWish::With::table;
+    wish.table = DatumGetObjectId(DirectFunctionCall1(regclassin, CStringGetDatum(colocate_with)));
+    relocate::check_owner(wish.table);
+  }
+  return wish;
+}
+
+void check_not_distributed(Oid relid) {
+  if (catalog::table(relid).kind != TableKind::distributed) return;
+  ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+          errmsg("table \"%s\" is already distributed", get_rel_name(relid)),
+          errhint("Change its key or group with alter_distributed_table."));
+}
+
+Datum create_distributed(Arguments arguments, Form form) {
+  const Oid relid = arguments.table();
+  if (const char* type = arguments.string(2, "hash"); strcmp(type, "hash") != 0) {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("distribution type \"%s\" is not supported", type),
+            errhint("Distribute by hash, and partition the table by range if you need to."));
+  }
+  return place(relid, form, "distribute", [&] {
+    check_not_distributed(relid);
+    return relocate::plan_distribute(relid, relocate::parse_key(relid, arguments.string(1)),
+                                     wish_for(arguments.string(3, "default"), arguments.integer(4)));
+  });
+}
+
+}  // namespace
+
+COLOCATE_FUNCTION(create_distributed_table) { return create_distributed({fcinfo}, Form::blocking); }
+
+COLOCATE_FUNCTION(create_distributed_table_concurrently) {
+  return create_distributed({fcinfo}, Form::online);
+}
+
+COLOCATE_FUNCTION(distribute) {
+  const Arguments arguments{fcinfo};
+  const Oid relid = arguments.table();
+  return place(relid, Form::online_if_big, "distribute", [&] {
+    return relocate::plan_distribute(
+        relid, relocate::parse_key(relid, arguments.string(1)),
+        wish_for(arguments.string(2, "default"), arguments.integer(3), arguments.string(4)));
+  });
+}
+
+COLOCATE_FUNCTION(create_reference_table) {
+  const Oid relid = Arguments{fcinfo}.table();
+  return place(relid, Form::online_if_big, "replicate", [&] { return relocate::plan_reference(relid); });
+}
+
+COLOCATE_FUNCTION(undistribute_table) {
+  const Arguments arguments{fcinfo};
+  const Oid relid = arguments.table();
+  return place(relid, Form::online_if_big, "undistribute", [&] {
+    if (!catalog::read_placement(relid)) {
+      ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+              errmsg("table \"%s\" is not distributed", get_rel_name(relid)));
+    }
+    return relocate::plan_undistribute(relid, arguments.flag(1).value_or(false));
+  });
+}
+
+}  // namespace colocate::entry

@@ -1,0 +1,69 @@
+#include "colocate/pg/storage.hpp"
+
+extern "C" {
+#include "catalog/index.h"
+#include "commands/tablecmds.h"
+#include "storage/predicate.h"
+}
+
+namespace colocate::pg {
+namespace {
+
+void reindex(Oid relid, int flags) {
+  ReindexParams options{};
+#if PG_VERSION_NUM >= 170000
+  reindex_relation(nullptr, relid, flags, &options);
+#else
+  reindex_relation(relid, flags, &options);
+#endif
+}
+
+void start_new_file(Relation relation) {
+#if PG_VERSION_NUM >= 160000
+  RelationSetNewRelfilenumber(relation, relation->rd_rel->relpersistence);
+#else
+  RelationSetNewRelfilenode(relation, relation->rd_rel->relpersistence);
+#endif
+}
+
+}  // namespace
+
+void rebuild_indexes(Oid relid) { reindex(relid, REINDEX_REL_CHECK_CONSTRAINTS); }
+
+void empty_storage(Relation table) {
+  CheckTableForSerializableConflictIn(table);
+  start_new_file(table);
+  if (const Oid toast = table->rd_rel->reltoastrelid; OidIsValid(toast)) {
+    Relation values = table_open(toast, AccessExclusiveLock);
+    start_new_file(values);
+    table_close(values, NoLock);
+  }
+  reindex(RelationGetRelid(table), REINDEX_REL_PROCESS_TOAST);
+  pgstat_count_truncate(table);
+}
+
+void index_row(ResultRelInfo* table, TupleTableSlot* row, EState* state) {
+#if PG_VERSION_NUM >= 160000
+  list_free(ExecInsertIndexTuples(table, row, state, false, false, nullptr, NIL, false));
+#else
+  list_free(ExecInsertIndexTuples(table, row, state, false, false, nullptr, NIL));
+#endif
+}
+
+IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot snapshot, int key_count) {
+#if PG_VERSION_NUM >= 180000
+  return index_beginscan(table, index, snapshot, nullptr, key_count, 0);
+#else
+  return index_beginscan(table, index, snapshot, key_count, 0);
+#endif
+}
+
+bool is_locked_by_me(Oid relid) {
+  Relation relation = RelationIdGetRelation(relid);
+  if (relation == nullptr) return false;
+  const bool locked = CheckRelationLockedByMe(relation, AccessShareLock, true);
+  RelationClose(relation);
+  return locked;
+}
+
+}  // namespace colocate::pg

@@ -1,0 +1,95 @@
+#include "colocate/relocate/locks.hpp"
+
+#include "colocate/pg/names.hpp"
+#include "colocate/pg/nodes.hpp"
+#include "colocate/relocate/calls.hpp"
+#include "colocate/remote/portable_tree.hpp"
+
+namespace colocate::relocate {
+namespace {
+
+constexpr long kNoTimeout = 0;
+
+void put_relations(remote::Writer& out, List* relations) {
+  for (Oid relid : pg::each<Oid>(relations)) remote::put_object(out, RelationRelationId, relid);
+}
+
+void lock_within(long milliseconds, Oid relid, LOCKMODE mode) {
+  if (ConditionalLockRelationOid(relid, mode)) return;
+  const int settings = NewGUCNestLevel();
+  set_config_option("lock_timeout", pg::to_text(milliseconds), PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+                    true, 0, false);
+  LockRelationOid(relid, mode);
+  AtEOXact_GUC(true, settings);
+}
+
+long milliseconds_until(TimestampTz deadline) {
+  return std::max(1L, TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline));
+}
+
+void lock_relations(remote::Request& request) {
+  const auto mode = request.body.get<LOCKMODE>();
+  const auto timeout = request.body.get<long>();
+  const TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), timeout);
+  while (!request.body.empty()) {
+    const Oid relid = remote::get_object(request.body, RelationRelationId);
+    if (timeout == kNoTimeout) {
+      LockRelationOid(relid, mode);
+    } else {
+      lock_within(milliseconds_until(deadline), relid, mode);
+    }
+  }
+}
+
+void wait_for_lockers(remote::Request& request) {
+  List* tags = NIL;
+  while (!request.body.empty()) {
+    auto* tag = pg::make<LOCKTAG>();
+    SET_LOCKTAG_RELATION(*tag, MyDatabaseId, remote::get_object(request.body, RelationRelationId));
+    tags = lappend(tags, tag);
+  }
+  WaitForLockersMultiple(tags, AccessExclusiveLock, false);
+}
+
+const remote::Service kLockRelations("relocate.lock_relations", lock_relations);
+const remote::Service kWaitForLockers("relocate.wait_for_lockers", wait_for_lockers);
+
+void lock_on(std::span<const NodeId> nodes, List* relations, LOCKMODE mode, long timeout) {
+  remote::Writer request;
+  request.put(mode);
+  request.put(timeout);
+  put_relations(request, relations);
+  call_all(nodes, kLockRelations, remote::Access::write, request);
+}
+
+}  // namespace
+
+void lock_everywhere(List* relations, LOCKMODE mode) {
+  if (relations == NIL) return;
+  lock_on(catalog::node_ids().first(1), relations, mode, kNoTimeout);
+  lock_on(catalog::node_ids().subspan(1), relations, mode, kNoTimeout);
+}
+
+void lock_by(TimestampTz deadline, std::span<const NodeId> nodes, List* relations, LOCKMODE mode) {
+  lock_on(nodes, relations, mode, milliseconds_until(deadline));
+}
+
+void lock_unless_held_up(Oid relid, LOCKMODE mode) { lock_within(DeadlockTimeout, relid, mode); }
+
+void wait_for_users(List* relations) {
+  remote::Writer request;
+  put_relations(request, relations);
+  call_all(catalog::node_ids(), kWaitForLockers, remote::Access::read, request);
+}
+
+void sleep_for(long milliseconds) {
+  const TimestampTz end = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds);
+  do {
+    WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds_until(end),
+              PG_WAIT_EXTENSION);
+    ResetLatch(MyLatch);
+    CHECK_FOR_INTERRUPTS();
+  } while (GetCurrentTimestamp() < end);
+}
+
+}  // namespace colocate::relocate

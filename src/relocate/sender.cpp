@@ -1,0 +1,123 @@
+#include "colocate/relocate/sender.hpp"
+
+#include "colocate/pg/storage.hpp"
+#include "colocate/relocate/calls.hpp"
+#include "colocate/remote/portable_tree.hpp"
+
+namespace colocate::relocate {
+namespace {
+
+constexpr size_t kBatchBytes = size_t{256} * 1024;
+constexpr size_t kBatchesInFlight = 2;
+
+void send_all_rows(remote::Request& request) {
+  const Transfer transfer = get_transfer(request.body);
+  Relation table = table_open(transfer.relid, AccessShareLock);
+  RowSender sender(table, transfer, RowAction::insert_unindexed, remote::Access::write);
+  CommandCounterIncrement();
+  Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+  pg::scan_rows(table, snapshot, [&](TupleTableSlot* row) { sender.offer(row); });
+  UnregisterSnapshot(snapshot);
+  sender.finish();
+  table_close(table, NoLock);
+  reply_with(request, sender.take_traffic());
+}
+
+void index_received_rows(remote::Request& request) {
+  pg::rebuild_indexes(remote::get_object(request.body, RelationRelationId));
+}
+
+const remote::Service kSendAllRows("relocate.send_all_rows", send_all_rows);
+const remote::Service kIndexReceivedRows("relocate.index_received_rows", index_received_rows);
+
+}  // namespace
+
+RowSender::RowSender(Relation table, const Transfer& transfer, RowAction action, remote::Access access)
+    : transfer_(transfer),
+      action_(action),
+      access_(access),
+      this_node_(catalog::this_node()),
+      from_(transfer.relid, transfer.from),
+      to_(transfer.relid, transfer.to),
+      hasher_(RelationGetDescr(table)),
+      codec_(RelationGetDescr(table)) {
+  for (int i = 0; i < RelationGetDescr(table)->natts; ++i) {
+    if (TupleDescAttr(RelationGetDescr(table), i)->attisdropped) dropped_columns_.push_back(i);
+  }
+}
+
+void RowSender::offer(TupleTableSlot* row) {
+  const bool copied = !transfer_.to.copies.empty();
+  const NodeId new_owner = copied ? kHomeNode : to_.owner(row);
+  if ((!copied && new_owner == this_node_) || from_.owner(row) != this_node_) return;
+  const uint64 hash = hasher_.hash(row);
+  // Old rows still carry values of dropped columns, whose types a newer node never knew.
+  for (const int column : dropped_columns_) row->tts_isnull[column] = true;
+  for (const NodeId node : copied ? transfer_.to.copies : std::span(&new_owner, 1)) {
+    if (node != this_node_ && !transfer_.from.has_copy(node)) put(node, row, hash);
+  }
+}
+
+void RowSender::put(NodeId node, TupleTableSlot* row, uint64 hash) {
+  auto outbox = std::ranges::find(outboxes_, node, &Outbox::node);
+  if (outbox == outboxes_.end()) {
+    outbox = pg::in_context(context_, [&] { return outboxes_.insert(outboxes_.end(), Outbox{node}); });
+  }
+  if (outbox->batch.size() == 0) {
+    const bool indexes_in_use = action_ == RowAction::insert_unindexed && transfer_.from.holds_some(node);
+    begin_batch(outbox->batch, transfer_.relid, indexes_in_use ? RowAction::insert : action_);
+  }
+  codec_.put(outbox->batch, row);
+  if (action_ == RowAction::remove) {
+    traffic_.sent.remove(hash);
+  } else {
+    traffic_.sent.add(hash);
+  }
+  if (outbox->batch.size() >= kBatchBytes) flush(*outbox);
+}
+
+void RowSender::flush(Outbox& outbox) {
+  if (outbox.batch.size() == 0) return;
+  if (outbox.in_flight.size() == kBatchesInFlight) await_oldest(outbox);
+  MemoryContext context = pg::new_context(context_, "colocate batch");
+  outbox.in_flight.push_back(
+      {context, pg::in_context(context, [&] { return send_batch(outbox.node, access_, outbox.batch); })});
+  traffic_.bytes += static_cast<int64>(outbox.batch.size());
+  outbox.batch.clear();
+}
+
+void RowSender::await_oldest(Outbox& outbox) {
+  const InFlight oldest = outbox.in_flight.front();
+  traffic_.stored += only_reply<Tally>(oldest.call);
+  MemoryContextDelete(oldest.context);
+  outbox.in_flight.erase(outbox.in_flight.begin());
+}
+
+void RowSender::finish() {
+  for (Outbox& outbox : outboxes_) flush(outbox);
+  for (Outbox& outbox : outboxes_) {
+    while (!outbox.in_flight.empty()) await_oldest(outbox);
+  }
+}
+
+int64 copy_locked_rows(const Transfer& transfer) {
+  remote::Writer request;
+  put_transfer(request, transfer);
+  Traffic traffic;
+  // One at a time, because a node's one backend cannot receive while it sends.
+  for (const NodeId node : nodes_where([&](NodeId node) { return transfer.sends(node); })) {
+    traffic += only_reply<Traffic>(remote::start(node, kSendAllRows, remote::Access::write, request.view()));
+  }
+  check_tallies(transfer.relid, traffic.sent, traffic.stored);
+  if (traffic.sent.rows == 0) return 0;
+
+  request.clear();
+  remote::put_object(request, RelationRelationId, transfer.relid);
+  const auto was_empty = [&](NodeId node) {
+    return transfer.receives(node) && !transfer.from.holds_some(node);
+  };
+  call_all(nodes_where(was_empty), kIndexReceivedRows, remote::Access::write, request);
+  return traffic.sent.rows;
+}
+
+}  // namespace colocate::relocate
