@@ -1,7 +1,63 @@
+// The hooks, settings and SQL functions that run distributed plans.
 #include "colocate/entry/install.hpp"
+#include "colocate/executor/aggregates.hpp"
+#include "colocate/executor/estimates.hpp"
+#include "colocate/executor/explain.hpp"
+#include "colocate/executor/producer.hpp"
+#include "colocate/executor/spool.hpp"
+#include "colocate/executor/statement.hpp"
+#include "colocate/pg/boundary.hpp"
 
 namespace colocate::entry {
+namespace {
 
-void install_executor() {}
+ExecutorStart_hook_type next_executor_start;
+ProcessUtility_hook_type next_utility;
+create_upper_paths_hook_type next_upper_paths;
+
+void on_executor_start(QueryDesc* query, int eflags) {
+  pg::boundary([&] { executor::start_statement(query, eflags, next_executor_start); });
+}
+
+void on_utility(PlannedStmt* statement, const char* text, bool read_only_tree, ProcessUtilityContext context,
+                ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* receiver,
+                QueryCompletion* completion) {
+  const auto run = [&] {
+    next_utility(statement, text, read_only_tree, context, parameters, environment, receiver, completion);
+  };
+  if (!IsA(statement->utilityStmt, ExplainStmt)) return run();
+  pg::boundary(
+      [&] { executor::with_explain_options(castNode(ExplainStmt, statement->utilityStmt), std::ref(run)); });
+}
+
+void on_upper_paths(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output,
+                    void* extra) {
+  if (next_upper_paths) next_upper_paths(root, stage, input, output, extra);
+  if (stage == UPPERREL_FINAL) pg::boundary([&] { executor::note_final_relation(root, output); });
+}
+
+}  // namespace
+
+void install_executor() {
+  DefineCustomBoolVariable("colocate.single_node_only",
+                           "Makes a statement fail if it would reach more than one node.", nullptr,
+                           &executor::single_node_only, false, PGC_USERSET, 0, nullptr, nullptr, nullptr);
+  DefineCustomIntVariable("colocate.max_intermediate_result_size",
+                          "The most that a statement may send to the nodes as one input.",
+                          "-1 means no limit.", &executor::max_intermediate_result_size,
+                          executor::max_intermediate_result_size, -1, INT_MAX, PGC_USERSET, GUC_UNIT_KB,
+                          nullptr, nullptr, nullptr);
+
+  next_executor_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
+  ExecutorStart_hook = on_executor_start;
+  next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
+  ProcessUtility_hook = on_utility;
+  next_upper_paths = std::exchange(create_upper_paths_hook, on_upper_paths);
+}
+
+COLOCATE_FUNCTION(combine_state) { return executor::combine_state(fcinfo); }
+COLOCATE_FUNCTION(combine_result) { return executor::combine_result(fcinfo); }
+COLOCATE_FUNCTION(collect_row) { return executor::collect_row(fcinfo); }
+COLOCATE_FUNCTION(collect_result) { return executor::collect_result(fcinfo); }
 
 }  // namespace colocate::entry

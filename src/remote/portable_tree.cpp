@@ -64,9 +64,9 @@ std::string_view next_token(std::string_view& text) {
   return token;
 }
 
-// Calls `visit(token, catalog, oid)` for each OID in the text that may differ between nodes.
+// Calls `visit(field, token)` for each positive number in the text.
 template <class Visit>
-void for_each_oid(std::string_view text, Visit&& visit) {
+void for_each_number(std::string_view text, Visit&& visit) {
   std::string_view field;
   bool at_value = false;  // a value may start with a colon too
   for (std::string_view token = next_token(text); !token.empty(); token = next_token(text)) {
@@ -74,9 +74,7 @@ void for_each_oid(std::string_view text, Visit&& visit) {
     if (at_value) {
       field = token.substr(1);
     } else if (token.front() >= '1' && token.front() <= '9') {
-      const auto number = static_cast<Oid>(strtoul(token.data(), nullptr, 10));
-      const Oid catalog = number < FirstUnpinnedObjectId ? InvalidOid : catalog_of_field(field);
-      if (catalog != InvalidOid) visit(token, catalog, number);
+      visit(field, token);
     }
   }
 }
@@ -130,11 +128,28 @@ Oid get_checked_object(Reader& in, Oid catalog) {
 
 void put_text_with_names(Writer& out, std::string_view text) {
   pg::Vector<std::pair<Oid, Oid>> named;
-  const char* written = text.data();
-  for_each_oid(text, [&](std::string_view token, Oid catalog, Oid object) {
-    out.put_bytes({written, token.data()});
-    written = token.data() + token.size();
+  Writer piece;
+  const char* copied = text.data();
+  const auto cut_out = [&](std::string_view token) {
+    piece.append({copied, token.data()});
+    copied = token.data() + token.size();
+  };
+  const auto end_piece = [&](std::string_view token, Oid catalog) {
+    cut_out(token);
+    out.put_bytes(piece.view());
     out.put(catalog);
+    piece.clear();
+  };
+  for_each_number(text, [&](std::string_view field, std::string_view token) {
+    if (field == "location") {
+      // The reader ignores it. Left out, it cannot tell apart two statements of one shape.
+      cut_out(token);
+      return piece.append("-1");
+    }
+    const auto object = static_cast<Oid>(strtoul(token.data(), nullptr, 10));
+    const Oid catalog = object < FirstUnpinnedObjectId ? InvalidOid : catalog_of_field(field);
+    if (catalog == InvalidOid) return;
+    end_piece(token, catalog);
     const auto known = std::find(named.begin(), named.end(), std::pair(catalog, object));
     out.put(static_cast<uint32>(known - named.begin()));
     if (known != named.end()) return;
@@ -142,8 +157,7 @@ void put_text_with_names(Writer& out, std::string_view text) {
     put_object(out, catalog, object);
     out.put(column_fingerprint(relation_behind(catalog, object)));
   });
-  out.put_bytes({written, text.data() + text.size()});
-  out.put(InvalidOid);
+  end_piece(text.substr(text.size()), InvalidOid);
 }
 
 char* get_text_with_oids(Reader& in) {

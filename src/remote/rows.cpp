@@ -96,7 +96,7 @@ void RowCodec::get(Reader& chunk, TupleTableSlot* row) {
   const auto length = Reader(chunk).get<uint32>();
   if (length < SizeofMinimalTupleHeader) Reader::malformed();
   char* start = const_cast<char*>(chunk.take(MAXALIGN(length)).data());
-  if (wire_ == columns_) {
+  if (wire_ == columns_ && TTS_IS_MINIMALTUPLE(row)) {
     ExecStoreMinimalTuple(reinterpret_cast<MinimalTuple>(start), row, false);
     return;
   }
@@ -105,12 +105,14 @@ void RowCodec::get(Reader& chunk, TupleTableSlot* row) {
   HeapTupleData tuple{.t_len = static_cast<uint32>(length + MINIMAL_TUPLE_OFFSET),
                       .t_data = reinterpret_cast<HeapTupleHeader>(start - MINIMAL_TUPLE_OFFSET)};
   heap_deform_tuple(&tuple, wire_, row->tts_values, row->tts_isnull);
-  pg::in_context(fresh_row_memory(), [&] {
-    for (int i = 0; i < wire_->natts; ++i) {
-      if (row->tts_isnull[i] || !is_encoded(i)) continue;
-      row->tts_values[i] = decode(TupleDescAttr(columns_, i)->atttypid, row->tts_values[i]);
-    }
-  });
+  if (wire_ != columns_) {
+    pg::in_context(fresh_row_memory(), [&] {
+      for (int i = 0; i < wire_->natts; ++i) {
+        if (row->tts_isnull[i] || !is_encoded(i)) continue;
+        row->tts_values[i] = decode(TupleDescAttr(columns_, i)->atttypid, row->tts_values[i]);
+      }
+    });
+  }
   ExecStoreVirtualTuple(row);
 }
 

@@ -8,6 +8,10 @@ namespace colocate::executor {
 // Marks the node half, in Aggref.location.
 inline constexpr int kPartialAggregate = -2;
 
+// Marks the calls of colocate.combine and colocate.collect that the planner made. SQL cannot forge a
+// location.
+inline constexpr int kPlannedAggregate = -3;
+
 // Whether the aggregate has a combine function and a state that can travel. Ignores DISTINCT and ORDER BY.
 bool can_split(const Aggref* aggregate);
 
@@ -24,5 +28,12 @@ void finish_partial_aggregates(PlannedStmt* plan);
 // An aggregate that spools its rows, in order, for an Input. It yields a bigint handle (NULL for no rows)
 // that is valid in the same executor run. Any number of columns will do.
 Aggref* collecting_aggregate(List* columns);
+
+// The transition and final functions of colocate.combine.
+Datum combine_state(FunctionCallInfo fcinfo);
+Datum combine_result(FunctionCallInfo fcinfo);
+
+// The call that `fcinfo` serves, for the functions of our aggregates. Refuses one that a user wrote.
+const Aggref* planned_call(FunctionCallInfo fcinfo);
 
 }  // namespace colocate::executor

@@ -8,7 +8,8 @@ namespace colocate::executor {
 struct EstimateRequest {
   const Query* query;  // a SELECT over one group's tables, with no inputs; its Params count as unknown
   GroupId group;
-  List* columns;  // integers: the output columns, from 1, whose distinct values are wanted
+  List* columns;        // integers: the output columns, from 1, whose distinct values are wanted
+  bool pinned = false;  // it names its keys, so one node's estimate already covers all its rows
 };
 
 // For the whole cluster.
@@ -20,5 +21,8 @@ struct Estimate {
 
 // Asks the planner of one node of each group, all at once, and scales by that node's share of the tokens.
 pg::Vector<Estimate> estimate(std::span<const EstimateRequest> requests);
+
+// For create_upper_paths_hook.
+void note_final_relation(PlannerInfo* root, RelOptInfo* result);
 
 }  // namespace colocate::executor

@@ -33,14 +33,24 @@ struct Targets : pg::PlanData<Targets> {
   void copy_children() { pins = pg::copy(pins); }
 };
 
+// Identifies a fragment's query by its content.
+using Digest = std::array<uint64, 2>;
+
 // A query for nodes to run on their own rows. $n is the scan's nth argument, and an RTE_NAMEDTUPLESTORE is
 // the Input of that name. An Aggref whose location is kPartialAggregate gives its transition state.
 struct Fragment : pg::PlanData<Fragment> {
   static constexpr char kName[] = "colocate_fragment";
   Query* query;
   Targets* targets;
-  List* inputs;     // of Input
-  bytea* portable;  // `query` for the wire, set by seal
+  List* inputs;  // of Input
+
+  // Set by seal.
+  bytea* portable;  // `query` for the wire
+  Digest digest;
+  bool writes;       // is DML, or has modifying CTEs
+  bool may_write;    // writes, locks rows, or calls a user's volatile function
+  bool is_volatile;  // calls any volatile function
+  bool blind;        // inserts rows that it is given, and reads no table
 
   void copy_children();
 };
@@ -88,6 +98,9 @@ struct Scan : pg::PlanData<Scan> {
 
 // Finishes a fragment once its query is final.
 void seal(Fragment* fragment);
+
+// The query of a sealed fragment, from its `portable` bytes.
+Query* unseal(std::string_view portable);
 
 // The plan node for `scan`. The caller fills in its target lists, quals and arguments.
 CustomScan* make_scan_node(Scan* scan);

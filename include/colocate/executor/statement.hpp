@@ -1,7 +1,8 @@
 // The start of a statement whose plan may reach other nodes.
 #pragma once
 
-#include "colocate/pg/postgres.hpp"
+#include "colocate/executor/arguments.hpp"
+#include "colocate/txn/statement.hpp"
 
 namespace colocate::executor {
 
@@ -11,7 +12,65 @@ void start_statement(QueryDesc* query, int eflags, ExecutorStart_hook_type next)
 
 // Records a finished plan's fragment scans (CustomScan nodes, anywhere in it) for start_statement.
 // `reads_own_rows` says whether the plan also scans this node's home or reference tables. A `cursor` must
-// take its snapshots when it opens.
+// take its snapshots when it opens. The record is in spare bits of `plan->jitFlags`.
 void list_scans(PlannedStmt* plan, List* scans, bool reads_own_rows, bool cursor);
+
+// colocate.single_node_only
+inline bool single_node_only = false;
+
+// What a statement has done on the nodes so far.
+struct Summary {
+  struct KeyPart {
+    Oid type;
+    NullableDatum value;
+  };
+
+  pg::Vector<NodeId> nodes;  // sorted
+  uint64 bytes = 0;          // sent, received and exchanged
+  List* exchanges = NIL;     // of Input, each once, leaving out the rows of an INSERT
+
+  // Set if every fragment was pinned to one and the same key.
+  bool has_key = false;
+  GroupId group = 0;
+  Token token = 0;
+  pg::Vector<KeyPart> key;
+};
+
+// Null if the statement's plan has no fragment scans. Valid until ExecutorEnd.
+const Summary* summary(const QueryDesc* query);
+
+// What the fragment scans of one running statement share.
+class RunningStatement {
+ public:
+  explicit RunningStatement(const PlannedStmt* plan) : plan_(plan) {}
+
+  static RunningStatement* of(const EState* state);
+
+  // The group as it was when the statement first needed it.
+  const catalog::Group& group(GroupId id);
+
+  // Announces that a fragment is about to run on `nodes`, and gives the txn::Statement for its calls. A
+  // plan's only scan gets one for exactly these nodes, in the current context.
+  txn::Statement* enter(const Fragment& fragment, const Arguments& arguments, std::span<const NodeId> nodes,
+                        bool streams_input);
+
+  const EState* executor() const { return executor_; }
+
+  Summary summary;
+
+ private:
+  friend void start_statement(QueryDesc* query, int eflags, ExecutorStart_hook_type next);
+
+  void begin_early(QueryDesc* query);
+  void attach(EState* executor);
+  void note_key(const Targets& targets, const Arguments& arguments);
+
+  const PlannedStmt* plan_;
+  MemoryContext memory_ = CurrentMemoryContext;
+  EState* executor_ = nullptr;
+  txn::Statement* early_ = nullptr;
+  pg::Vector<const catalog::Group*> groups_;
+  RunningStatement* next_ = nullptr;
+};
 
 }  // namespace colocate::executor

@@ -22,7 +22,7 @@ class RowCodec {
   void put(Writer& chunk, TupleTableSlot* row);
   void put(Writer& chunk, const Datum* values, const bool* nulls);
 
-  // Reads the next row of a MAXALIGNed chunk into a TTSOpsMinimalTuple slot. The row is valid while the
+  // Reads the next row of a MAXALIGNed chunk into a minimal-tuple or virtual slot. The row is valid while the
   // chunk is, and until the next call.
   void get(Reader& chunk, TupleTableSlot* row);
 

@@ -12,6 +12,7 @@ struct Reach {
   List* relations;                // OIDs, already locked here
   bool one_round;                 // at most one call per node, all started before any is awaited
   bool writes;                    // writes or locks rows
+  bool blind = false;             // only inserts rows that it is given, so it needs no cut
 };
 
 // Lives in the memory context that is current at begin(), and releases its snapshots with it.

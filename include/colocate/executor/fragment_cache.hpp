@@ -1,0 +1,52 @@
+// The fragments that this backend has run lately, with their plans.
+#pragma once
+
+#include "colocate/executor/protocol.hpp"
+#include "colocate/pg/cached_query.hpp"
+
+namespace colocate::executor {
+
+struct Definition {
+  std::string_view portable;
+  const char* source_text;  // of the client's statement
+};
+
+// Reads the definition that follows `header`, or recalls it from an earlier request.
+Definition get_definition(const RequestHeader& header, remote::Reader& request);
+
+// A fragment's query with this node's OIDs.
+class CachedFragment {
+ public:
+  // Loads the fragment unless it is cached. The result lasts until the current context is reset.
+  static CachedFragment* acquire(const Digest& digest, const Definition& definition);
+
+  const char* source_text() const { return source_text_; }
+  bool writes() const { return query_->commandType != CMD_SELECT || query_->hasModifyingCTE; }
+
+  // Describes an input, in the current context; null if the query does not read it.
+  EphemeralNamedRelation describe_input(const char* name) const;
+
+  // A plan for these parameters and for about as many rows as `inputs` hold, with its relations locked. It
+  // lasts until the current context is reset. Null if the fragment has to be acquired again.
+  PlannedStmt* plan(ParamListInfo parameters, QueryEnvironment* inputs);
+
+ private:
+  static CachedFragment* load(const Digest& digest, const Definition& definition);
+  static void evict_oldest();
+  bool suits(QueryEnvironment* inputs) const;
+  void retire();
+  void release();
+
+  Digest digest_;
+  MemoryContext memory_;
+  const char* source_text_;
+  Query* query_;
+  List* input_entries_ = NIL;  // the RangeTblEntry nodes in `query_`
+  pg::CachedQuery* plans_ = nullptr;
+  uint64 catalog_version_;
+  uint64 last_use_ = 0;
+  int users_ = 1;  // the cache is one
+  bool retired_ = false;
+};
+
+}  // namespace colocate::executor

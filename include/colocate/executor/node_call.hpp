@@ -1,0 +1,44 @@
+// The coordinator's end of one node's run of a fragment.
+#pragma once
+
+#include "colocate/executor/arguments.hpp"
+#include "colocate/executor/producer.hpp"
+
+namespace colocate::executor {
+
+// What a request says, but for its frames.
+struct FragmentRequest {
+  const Fragment& fragment;
+  const catalog::Group& group;
+  const char* source_text;
+  std::optional<Arguments> arguments;
+  ExplainRequest explain;
+  const Partitioning* partitioning = nullptr;
+  bool more_input = false;
+};
+
+class NodeCall {
+ public:
+  explicit NodeCall(NodeId target) : node(target) {}
+
+  // The bytes for starting `call`, with the input frames so far.
+  std::string_view encode(const FragmentRequest& request);
+
+  // The next reply, valid until the next; none at the end.
+  std::optional<Frame> next();
+
+  bool answered() const { return answered_; }
+
+  NodeId node;
+  remote::Call* call = nullptr;  // null before the start and after the end
+  FrameWriter input;
+  bool has_driving_rows = false;
+  bool skipped = false;
+
+ private:
+  uint64* unconfirmed_ = nullptr;  // the mark of the definition that this call asks the node to remember
+  uint64 mark_ = 0;
+  bool answered_ = false;
+};
+
+}  // namespace colocate::executor

@@ -1,0 +1,173 @@
+#include "colocate/executor/exchange_files.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+extern "C" {
+#include "commands/tablespace.h"
+}
+
+namespace colocate::executor {
+namespace {
+
+struct OpenFile {
+  ExchangeId exchange;
+  SubTransactionId creator;
+  File file;
+};
+
+using OpenFiles = pg::Vector<OpenFile>;
+
+OpenFiles& open_files();
+
+// Closing a temporary file deletes it.
+template <class Test>
+void close_files(Test&& test) {
+  OpenFiles& files = open_files();
+  for (size_t i = files.size(); i-- > 0;) {
+    if (!test(files[i])) continue;
+    const File file = files[i].file;
+    files.erase(files.begin() + static_cast<ptrdiff_t>(i));
+    FileClose(file);
+  }
+}
+
+OpenFiles& open_files() {
+  static OpenFiles* const files = [] {
+    RegisterXactCallback([](XactEvent, void*) { close_files([](const OpenFile&) { return true; }); },
+                         nullptr);
+    RegisterSubXactCallback(
+        [](SubXactEvent event, SubTransactionId ending, SubTransactionId, void*) {
+          if (event != SUBXACT_EVENT_ABORT_SUB) return;
+          close_files([&](const OpenFile& file) { return file.creator >= ending; });
+        },
+        nullptr);
+    return pg::in_context(TopMemoryContext, [] { return pg::make<OpenFiles>(); });
+  }();
+  return *files;
+}
+
+template <class T>
+T random_bits() {
+  T bits;
+  if (!pg_strong_random(&bits, sizeof(bits))) elog(ERROR, "could not generate a random value");
+  return bits;
+}
+
+template <class T>
+std::string_view bytes_of(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof(T)};
+}
+
+// Reads the file of a ticket that this node issued, a frame at a time.
+class FileReader {
+ public:
+  explicit FileReader(remote::Reader ticket) {
+    ticket.get<NodeId>();
+    const auto secret = ticket.get<Digest>();
+    path_ = ticket.get_text();
+    descriptor_ = OpenTransientFile(path_, O_RDONLY | PG_BINARY);
+    if (descriptor_ < 0) fail();
+    if (!read(sizeof(secret)) || buffer_.view() != bytes_of(secret)) remote::Reader::malformed();
+  }
+
+  // Closes the file at its end.
+  std::optional<std::string_view> next() {
+    CHECK_FOR_INTERRUPTS();
+    buffer_.clear();
+    if (!read(sizeof(FrameHeader))) {
+      CloseTransientFile(descriptor_);
+      return std::nullopt;
+    }
+    if (!read(MAXALIGN(remote::Reader(buffer_.view()).get<FrameHeader>().size))) remote::Reader::malformed();
+    return buffer_.view();
+  }
+
+ private:
+  bool read(size_t size) {
+    const ssize_t got = ::read(descriptor_, buffer_.extend(size), size);
+    if (got < 0) fail();
+    return static_cast<size_t>(got) == size;
+  }
+
+  void fail() const {
+    ereport(ERROR, errcode_for_file_access(), errmsg("could not read exchange file \"%s\": %m", path_));
+  }
+
+  const char* path_;
+  int descriptor_;
+  remote::Writer buffer_;
+};
+
+void serve_file(remote::Request& request) {
+  FileReader file(request.body);
+  while (const auto frames = file.next()) request.reply(*frames);
+}
+
+void serve_release(remote::Request& request) {
+  const auto exchange = request.body.get<ExchangeId>();
+  close_files([&](const OpenFile& file) { return file.exchange == exchange; });
+}
+
+const remote::Service kPull("pull exchange file", serve_file);
+const remote::Service kRelease("release exchange", serve_release);
+
+}  // namespace
+
+ExchangeId new_exchange_id() { return random_bits<ExchangeId>(); }
+
+ExchangeFile::ExchangeFile(ExchangeId exchange) : secret_(random_bits<Digest>()) {
+  open_files().reserve(open_files().size() + 1);
+  PrepareTempTablespaces();
+  // The file outlives the call that writes it.
+  ResourceOwner owner = std::exchange(CurrentResourceOwner, TopTransactionResourceOwner);
+  file_ = OpenTemporaryFile(false);
+  CurrentResourceOwner = owner;
+  open_files().push_back({exchange, GetCurrentSubTransactionId(), file_});
+  write(bytes_of(secret_));
+}
+
+void ExchangeFile::write(std::string_view frames) {
+  const auto size = static_cast<int>(frames.size());
+  if (FileWrite(file_, const_cast<char*>(frames.data()), size, size_, WAIT_EVENT_BUFFILE_WRITE) != size) {
+    ereport(ERROR, errcode_for_file_access(),
+            errmsg("could not write exchange file \"%s\": %m", FilePathName(file_)));
+  }
+  size_ += size;
+}
+
+std::string_view ExchangeFile::ticket() const {
+  remote::Writer out;
+  out.put(catalog::this_node());
+  out.put(secret_);
+  out.put_text(FilePathName(file_));
+  return out.view();
+}
+
+void pull_files(std::span<const std::string_view> tickets,
+                const std::function<void(std::string_view)>& consume) {
+  pg::Vector<remote::Call*> calls;
+  pg::Vector<std::string_view> own;
+  for (const std::string_view ticket : tickets) {
+    const auto holder = remote::Reader(ticket).get<NodeId>();
+    if (holder == catalog::this_node()) {
+      own.push_back(ticket);
+    } else {
+      calls.push_back(remote::start(holder, kPull, remote::Access::detached, ticket));
+    }
+  }
+  for (const std::string_view ticket : own) {
+    FileReader file{remote::Reader(ticket)};
+    while (const auto frames = file.next()) consume(*frames);
+  }
+  // In the order they were started: a call that is read out of turn has its replies spooled.
+  for (remote::Call* call : calls) {
+    while (const auto frames = call->next()) consume(*frames);
+  }
+}
+
+remote::Call* release_exchange(NodeId node, ExchangeId exchange) {
+  return remote::start(node, kRelease, remote::Access::keep, bytes_of(exchange));
+}
+
+}  // namespace colocate::executor

@@ -1,0 +1,152 @@
+#include "colocate/executor/fragment_cache.hpp"
+
+#include "colocate/pg/walk.hpp"
+
+namespace colocate::executor {
+namespace {
+
+constexpr size_t kMaxFragments = 256;
+
+struct DigestHash {
+  size_t operator()(const Digest& digest) const { return digest[1]; }
+};
+using Fragments = pg::HashMap<Digest, CachedFragment*, DigestHash>;
+
+uint64 uses = 0;
+
+// The plan cache does not watch every kind of object that a tree names, and a name may come to mean another.
+uint64 catalog_version = 0;
+
+Fragments& fragments() {
+  static Fragments* const cache = [] {
+    for (const int catalog : {TYPEOID, ENUMOID, COLLOID, AUTHOID, TSCONFIGOID, TSDICTOID, CLAOID}) {
+      CacheRegisterSyscacheCallback(
+          catalog, [](Datum, int, uint32) { ++catalog_version; }, 0);
+    }
+    return pg::in_context(CacheMemoryContext, [] { return pg::make<Fragments>(); });
+  }();
+  return *cache;
+}
+
+struct Slot {
+  Digest digest;
+  char* bytes;
+  size_t size;
+};
+
+std::array<Slot, kDefinitionSlots> slots;
+
+double rows_in(QueryEnvironment* inputs, const RangeTblEntry* entry) {
+  const EphemeralNamedRelationMetadata input = get_visible_ENR_metadata(inputs, entry->enrname);
+  if (input == nullptr) elog(ERROR, "a fragment lacks its input \"%s\"", entry->enrname);
+  return input->enrtuples;
+}
+
+}  // namespace
+
+Definition get_definition(const RequestHeader& header, remote::Reader& request) {
+  Slot& slot = slots[slot_of(header.digest)];
+  const std::string_view bytes =
+      header.has_definition ? request.get_bytes() : std::string_view(slot.bytes, slot.size);
+  if (!header.has_definition && slot.digest != header.digest) remote::Reader::malformed();
+  if (header.remember) {
+    auto* copy = static_cast<char*>(MemoryContextAlloc(TopMemoryContext, bytes.size()));
+    bytes.copy(copy, bytes.size());
+    if (slot.bytes) pfree(slot.bytes);
+    slot = {header.digest, copy, bytes.size()};
+  }
+  remote::Reader in(bytes);
+  return {.portable = in.get_bytes(), .source_text = in.get_text()};
+}
+
+CachedFragment* CachedFragment::load(const Digest& digest, const Definition& definition) {
+  MemoryContext memory = pg::new_context(CurrentMemoryContext, "colocate fragment");
+  const uint64 version = catalog_version;
+  const Query* query = unseal(definition.portable);
+  CachedFragment* self = pg::in_context(memory, [&] {
+    auto* loaded = pg::make<CachedFragment>();
+    loaded->source_text_ = pstrdup(definition.source_text);
+    loaded->query_ = pg::copy(query);
+    pg::for_each<RangeTblEntry>(loaded->query_, [&](RangeTblEntry* entry) {
+      if (entry->rtekind == RTE_NAMEDTUPLESTORE)
+        loaded->input_entries_ = lappend(loaded->input_entries_, entry);
+    });
+    return loaded;
+  });
+  self->digest_ = digest;
+  self->memory_ = memory;
+  self->catalog_version_ = version;
+
+  if (fragments().size() >= kMaxFragments) evict_oldest();
+  fragments()[digest] = self;
+  MemoryContextSetParent(memory, CacheMemoryContext);
+  return self;
+}
+
+void CachedFragment::evict_oldest() {
+  std::min_element(fragments().begin(), fragments().end(), [](const auto& a, const auto& b) {
+    return a.second->last_use_ < b.second->last_use_;
+  })->second->retire();
+}
+
+CachedFragment* CachedFragment::acquire(const Digest& digest, const Definition& definition) {
+  const auto found = fragments().find(digest);
+  CachedFragment* self = found == fragments().end() ? nullptr : found->second;
+  if (self != nullptr && self->catalog_version_ != catalog_version) std::exchange(self, nullptr)->retire();
+  if (self == nullptr) self = load(digest, definition);
+  self->last_use_ = ++uses;
+  pg::on_reset(CurrentMemoryContext, [self] { self->release(); });
+  ++self->users_;
+  return self;
+}
+
+void CachedFragment::retire() {
+  if (std::exchange(retired_, true)) return;
+  fragments().erase(digest_);
+  release();
+}
+
+void CachedFragment::release() {
+  if (--users_ == 0) MemoryContextDelete(memory_);
+}
+
+EphemeralNamedRelation CachedFragment::describe_input(const char* name) const {
+  for (const auto* entry : pg::each<RangeTblEntry>(input_entries_)) {
+    if (strcmp(entry->enrname, name) != 0) continue;
+    TupleDesc columns = CreateTemplateTupleDesc(list_length(entry->coltypes));
+    for (int i = 0; i < columns->natts; ++i) {
+      const auto number = static_cast<AttrNumber>(i + 1);
+      TupleDescInitEntry(columns, number, strVal(list_nth(entry->eref->colnames, i)),
+                         list_nth_oid(entry->coltypes, i), list_nth_int(entry->coltypmods, i), 0);
+      TupleDescInitEntryCollation(columns, number, list_nth_oid(entry->colcollations, i));
+    }
+    return pg::make<EphemeralNamedRelationData>(
+        EphemeralNamedRelationMetadataData{.name = pstrdup(name),
+                                           .tupdesc = columns,
+                                           .enrtype = ENR_NAMED_TUPLESTORE,
+                                           .enrtuples = entry->enrtuples});
+  }
+  return nullptr;
+}
+
+// Whether each input is within a factor of two of what the plans assume. A few rows make no difference.
+bool CachedFragment::suits(QueryEnvironment* inputs) const {
+  constexpr double kFewRows = 50;
+  for (const auto* entry : pg::each<RangeTblEntry>(input_entries_)) {
+    const auto [fewer, more] = std::minmax({entry->enrtuples, rows_in(inputs, entry)});
+    if (more > 2 * fewer + kFewRows) return false;
+  }
+  return true;
+}
+
+PlannedStmt* CachedFragment::plan(ParamListInfo parameters, QueryEnvironment* inputs) {
+  if (plans_ == nullptr) {
+    for (auto* entry : pg::each<RangeTblEntry>(input_entries_)) entry->enrtuples = rows_in(inputs, entry);
+    plans_ = pg::CachedQuery::create(memory_, query_, source_text_, kPlanOwnRows | CURSOR_OPT_PARALLEL_OK);
+  }
+  PlannedStmt* plan = suits(inputs) ? plans_->plan(parameters, CurrentMemoryContext) : nullptr;
+  if (plan == nullptr) retire();
+  return plan;
+}
+
+}  // namespace colocate::executor

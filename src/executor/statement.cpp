@@ -1,0 +1,164 @@
+#include "colocate/executor/statement.hpp"
+
+#include "colocate/executor/fragment_scan.hpp"
+#include "colocate/executor/routing.hpp"
+#include "colocate/pg/executing.hpp"
+#include "colocate/pg/names.hpp"
+
+namespace colocate::executor {
+namespace {
+
+// Bits of PlannedStmt.jitFlags, the one field of a plan with room to spare.
+constexpr int kHasScans = 1 << 24;
+constexpr int kBeginsEarly = 1 << 25;
+constexpr int kReadsOwnRows = 1 << 26;
+
+RunningStatement* running = nullptr;  // the newest first
+
+void add_nodes(pg::Vector<NodeId>& all, std::span<const NodeId> nodes) {
+  for (const NodeId node : nodes) add_node(all, node);
+}
+
+template <class Visit>
+void for_each_fragment(const Fragment& fragment, Visit&& visit) {
+  visit(fragment);
+  for (const auto* input : pg::each<Input>(fragment.inputs)) {
+    if (input->producer) for_each_fragment(*input->producer, visit);
+  }
+}
+
+bool runs_in_one_round(const Scan& scan) {
+  int fragments = 0;
+  for_each_fragment(*scan.fragment, [&](const Fragment&) { ++fragments; });
+  return scan.alone && fragments == 1;
+}
+
+[[noreturn]] void refuse_several_nodes(std::span<const NodeId> nodes) {
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+          errmsg("the statement would reach more than one node"),
+          errdetail("It needs nodes %s, and colocate.single_node_only is on.",
+                    pg::join(nodes, ", ", pg::to_text)),
+          errhint("Filter every distributed table by its distribution key, or turn the setting off."));
+  pg_unreachable();
+}
+
+}  // namespace
+
+void list_scans(PlannedStmt* plan, List* scans, bool reads_own_rows, bool cursor) {
+  if (scans == NIL) return;
+  const bool only_scan =
+      list_length(scans) == 1 && runs_in_one_round(*scan_of(pg::nth<CustomScan>(scans, 0)));
+  plan->jitFlags |= kHasScans | (reads_own_rows ? kReadsOwnRows : 0) |
+                    (only_scan && !reads_own_rows && !cursor ? 0 : kBeginsEarly);
+}
+
+void start_statement(QueryDesc* query, int eflags, ExecutorStart_hook_type next) {
+  const PlannedStmt* plan = query->plannedstmt;
+  if ((plan->jitFlags & kHasScans) == 0) return next(query, eflags);
+
+  const auto make = [&] { return pg::make<RunningStatement>(plan); };
+  if ((plan->jitFlags & kBeginsEarly) == 0 || (eflags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA))) {
+    next(query, eflags);
+    return pg::in_context(query->estate->es_query_cxt, make)->attach(query->estate);
+  }
+  MemoryContext memory = pg::new_context(CurrentMemoryContext, "colocate statement");
+  RunningStatement* statement = pg::in_context(memory, make);
+  pg::in_context(memory, [&] { statement->begin_early(query); });
+  next(query, eflags);
+  MemoryContextSetParent(memory, query->estate->es_query_cxt);
+  statement->attach(query->estate);
+}
+
+void RunningStatement::begin_early(QueryDesc* query) {
+  pg::Vector<NodeId> nodes;
+  const bool reads_own_rows = (plan_->jitFlags & kReadsOwnRows) != 0;
+  if (reads_own_rows) nodes.push_back(catalog::this_node());
+  txn::Reach reach{.relations = plan_->relationOids, .one_round = false, .writes = false};
+  reach.writes = plan_->commandType != CMD_SELECT || plan_->hasModifyingCTE || plan_->rowMarks != NIL;
+  reach.blind = !reads_own_rows;
+  pg::for_each_plan<CustomScan>(plan_, [&](const CustomScan* node) {
+    const Scan* scan = scan_of(node);
+    if (scan == nullptr) return;
+    for_each_fragment(*scan->fragment, [&](const Fragment& fragment) {
+      const Targets& targets = *fragment.targets;
+      const auto known = resolve_early(targets, group(targets.group), node->custom_exprs, query->params);
+      add_nodes(nodes, known ? *known : group(targets.group).nodes);
+      reach.writes |= fragment.may_write;
+      reach.blind &= fragment.blind;
+    });
+  });
+  reach.nodes = *pg::make<pg::Vector<NodeId>>(std::move(nodes));
+  early_ = txn::Statement::begin(query->snapshot, query->crosscheck_snapshot, reach);
+  if (Snapshot own = early_->local_snapshot(); own != query->snapshot) {
+    UnregisterSnapshot(std::exchange(query->snapshot, RegisterSnapshot(own)));
+  }
+}
+
+void RunningStatement::attach(EState* executor) {
+  executor_ = executor;
+  pg::on_reset(memory_, [this] {
+    RunningStatement** link = &running;
+    while (*link != this) link = &(*link)->next_;
+    *link = next_;
+  });
+  next_ = std::exchange(running, this);
+}
+
+RunningStatement* RunningStatement::of(const EState* state) {
+  while (state->es_epq_active != nullptr) state = state->es_epq_active->parentestate;
+  for (RunningStatement* statement = running; statement != nullptr; statement = statement->next_) {
+    if (statement->executor_ == state) return statement;
+  }
+  elog(ERROR, "a plan with fragment scans was not prepared for them");
+  pg_unreachable();
+}
+
+const Summary* summary(const QueryDesc* query) {
+  if ((query->plannedstmt->jitFlags & kHasScans) == 0 || query->estate == nullptr) return nullptr;
+  return &RunningStatement::of(query->estate)->summary;
+}
+
+const catalog::Group& RunningStatement::group(GroupId id) {
+  for (const catalog::Group* known : groups_) {
+    if (known->id == id) return *known;
+  }
+  return *groups_.emplace_back(&catalog::group(id));
+}
+
+void RunningStatement::note_key(const Targets& targets, const Arguments& arguments) {
+  const bool first = summary.nodes.empty();
+  const List* pin = list_length(targets.pins) == 1 ? pg::nth<List>(targets.pins, 0) : NIL;
+  if (pin == NIL || has_array(pin) || !(first || summary.has_key)) {
+    summary.has_key = false;
+    return;
+  }
+  const Token token = token_of(pin, arguments.values);
+  summary.has_key = first || (summary.group == targets.group && summary.token == token);
+  if (!first) return;
+  summary.group = targets.group;
+  summary.token = token;
+  for (const auto* key : pg::each<KeyValue>(pin)) {
+    NullableDatum value = arguments.values[key->position];
+    if (!value.isnull && key->type != INT4OID && key->type != INT8OID) {
+      const TypeCacheEntry* type = lookup_type_cache(key->type, 0);
+      value.value =
+          pg::in_context(memory_, [&] { return datumCopy(value.value, type->typbyval, type->typlen); });
+    }
+    summary.key.push_back({key->type, value});
+  }
+}
+
+txn::Statement* RunningStatement::enter(const Fragment& fragment, const Arguments& arguments,
+                                        std::span<const NodeId> nodes, bool streams_input) {
+  note_key(*fragment.targets, arguments);
+  add_nodes(summary.nodes, nodes);
+  if (single_node_only && summary.nodes.size() > 1) refuse_several_nodes(summary.nodes);
+  if (early_ != nullptr) return early_;
+
+  txn::Reach reach{.nodes = nodes, .relations = plan_->relationOids, .writes = fragment.may_write};
+  reach.one_round = !fragment.is_volatile && !streams_input;
+  reach.blind = fragment.blind;
+  return txn::Statement::begin(executor_->es_snapshot, executor_->es_crosscheck_snapshot, reach);
+}
+
+}  // namespace colocate::executor
