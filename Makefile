@@ -1,18 +1,19 @@
 # `make` and `make install` build the extension with PGXS. The tasks install what they need:
 #
-#   make demo        a private cluster with the Music Store, and a tour of it
-#   make test        every suite; ONLY="name..." picks tests, ACCEPT=1 rewrites their expected files
-#   make test-all    the same on PostgreSQL 15, 16, 17 and 18
-#   make lint        formatting, clang-tidy, the order of the folders, Python and shell
-#   make bench       colocate against one server and Citus; ONLY="name..." picks workloads, ARGS=--help
-#   make program     the colocate program, as build/cmake/colocate
-#   make dist, deb   a source archive and Debian packages, in build/
+#   make demo          a private cluster with the Music Store, and a tour of it
+#   make test          every suite; ONLY="name..." picks tests, ACCEPT=1 rewrites their expected files
+#   make test-all      the same on PostgreSQL 15, 16, 17 and 18
+#   make differential  generated statements, compared with one server; ARGS=--help
+#   make lint          formatting, clang-tidy, the order of the folders, Python and shell
+#   make bench         colocate against one server and Citus; ONLY="name..." picks workloads, ARGS=--help
+#   make program       the colocate program, as build/cmake/colocate
+#   make dist, deb     a source archive and Debian packages, in build/
 #
 # The tasks install the extension in a private copy of PostgreSQL. INSTALLED=1 uses the one already installed.
 
 export PG_CONFIG ?= pg_config
 VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" colocate.control)
-TASKS := demo test test-all bench lint program dist deb
+TASKS := demo test test-all differential bench lint program dist deb
 
 ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
 
@@ -36,6 +37,10 @@ test: export INJECTION_POINTS := 1
 test: program
 	@.ci/install-packages test
 	@set -f; $(WITH_EXTENSION) $(PYTHON) regress/run.py $(if $(ACCEPT),--accept) $(ONLY)
+
+differential: program
+	@.ci/install-packages test
+	@PYTHONPATH=regress $(WITH_EXTENSION) $(PYTHON) -m differential $(ARGS)
 
 bench: program
 	@.ci/install-packages bench

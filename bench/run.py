@@ -67,8 +67,8 @@ def conditions(options) -> str:
     cpu_info = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpu_info.read_text()) if cpu_info.exists() else None
     version = run(PG_CONFIG, "--version").split(" (")[0].strip()
-    return (f"{os.cpu_count()} cores ({model[1] if model else platform.machine()}), {version}, scale {options.scale:g}, "
-            f"{options.clients} clients, median of {options.rounds} rounds"
+    return (f"{os.cpu_count()} cores ({model[1] if model else platform.machine()}), {version}, "
+            f"scale {options.scale:g}, {options.clients} clients, median of {options.rounds} rounds"
             + "".join(f", `{setting}`" for setting in options.set) + ".\n\n")
 
 

@@ -1,0 +1,1 @@
+"""Generates schemas, data and statements from a seed, and compares a cluster's answers with one server's."""
