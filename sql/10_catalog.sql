@@ -4,10 +4,11 @@
 CREATE TABLE colocate.catalog_node (
   node_id int PRIMARY KEY,
   -- A primary and its standbys, in any order. Empty until the home node is given an address.
-  hosts text[] NOT NULL,
-  ports int[] NOT NULL CHECK (cardinality(ports) = cardinality(hosts)),
+  hosts text[] NOT NULL CONSTRAINT hosts_are_named CHECK (('' <> ALL (hosts)) IS TRUE),
+  ports int[] NOT NULL CONSTRAINT one_port_for_each_host CHECK (
+    cardinality(ports) = cardinality(hosts) AND (0 < ALL (ports) AND 65536 > ALL (ports)) IS TRUE),
   takes_shards boolean NOT NULL DEFAULT true,
-  labels text[] NOT NULL DEFAULT '{}'
+  labels text[] NOT NULL DEFAULT '{}' CONSTRAINT labels_are_named CHECK (('' <> ALL (labels)) IS TRUE)
 );
 
 CREATE TABLE colocate.catalog_zone (

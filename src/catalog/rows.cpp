@@ -40,7 +40,9 @@ NodeInfo node_in(const pg::Row& row) {
                 .takes_shards = DatumGetBool(row[kNodeTakesShards].value),
                 .labels = pg::map_to_span(row.elements(kNodeLabels), as_text)};
   if (*node.port == '\0') {
-    node.host = "localhost";
+    const bool listens = *ListenAddresses != '\0';
+    node.host =
+        listens ? "localhost" : pnstrdup(Unix_socket_directories, strcspn(Unix_socket_directories, ","));
     node.port = pg::to_text(PostPortNumber);
   }
   return node;
@@ -167,6 +169,20 @@ List* parents_of(Oid relid) {
       InheritsRelationId, InheritsRelidSeqnoIndexId, {pg::oid_is(Anum_pg_inherits_inhrelid, relid)},
       [&](const pg::Row& row) { parents = lappend_oid(parents, row.as<FormData_pg_inherits>().inhparent); });
   return parents;
+}
+
+void remember_table(Oid relid, const Placement& placement) {
+  forget_table(relid);
+  pg::Vector<Datum> key;
+  for (AttrNumber column : placement.key) key.push_back(Int16GetDatum(column));
+  std::array values{ObjectIdGetDatum(relid), Int32GetDatum(placement.group),
+                    PointerGetDatum(construct_array(key.data(), static_cast<int>(key.size()), INT2OID,
+                                                    sizeof(int16), true, TYPALIGN_SHORT)),
+                    BoolGetDatum(placement.pending)};
+  std::array<bool, values.size()> nulls{};
+  Relation rows = table_open(metadata_relation("catalog_table"), RowExclusiveLock);
+  CatalogTupleInsert(rows, heap_form_tuple(RelationGetDescr(rows), values.data(), nulls.data()));
+  table_close(rows, NoLock);
 }
 
 void forget_table(Oid relid) {

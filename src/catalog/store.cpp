@@ -49,12 +49,6 @@ void delete_shards(GroupId id) {
   change_metadata("DELETE FROM colocate.catalog_shard WHERE group_id = $1::int", {pg::to_text(id)});
 }
 
-void invalidate_tree(Oid relid) {
-  for (Oid member : pg::each<Oid>(find_all_inheritors(relid, NoLock, nullptr))) {
-    if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(member))) CacheInvalidateRelcacheByRelid(member);
-  }
-}
-
 }  // namespace
 
 void hold_nodes() { LockRelationOid(metadata_relation("catalog_node"), RowShareLock); }
@@ -120,6 +114,12 @@ void change_metadata(const char* sql, std::initializer_list<const char*> paramet
 }
 
 void set_broadcast(Broadcast broadcast) { broadcast_sql = broadcast; }
+
+void invalidate_tree(Oid relid) {
+  for (Oid member : pg::each<Oid>(find_all_inheritors(relid, NoLock, nullptr))) {
+    if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(member))) CacheInvalidateRelcacheByRelid(member);
+  }
+}
 
 void invalidate_for(const TriggerData& change) {
   if (!superuser()) {

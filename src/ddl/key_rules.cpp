@@ -119,6 +119,14 @@ Placement placement_now(Oid relid) {
           pg::map_to_span(table.key, [](const KeyColumn& column) { return column.attnum; })};
 }
 
+Placement inherited_placement(Oid parent, Oid child) {
+  Placement placement = placement_now(parent);
+  placement.key = pg::map_to_span(placement.key, [&](AttrNumber column) {
+    return get_attnum(child, get_attname(parent, column, false));
+  });
+  return placement;
+}
+
 void check_keys(Oid relid, const Placement& placement) {
   if (placement.kind == TableKind::home) return;
   for (Oid member : pg::each<Oid>(find_all_inheritors(relid, AccessShareLock, nullptr))) {

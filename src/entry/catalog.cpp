@@ -2,6 +2,7 @@
 #include "colocate/catalog/store.hpp"
 #include "colocate/entry/install.hpp"
 #include "colocate/pg/boundary.hpp"
+#include "colocate/pg/names.hpp"
 #include "colocate/remote/sql.hpp"
 
 namespace colocate::entry {
@@ -11,6 +12,15 @@ void install_catalog() {
   catalog::set_broadcast([](const char* sql, std::initializer_list<const char*> parameters) {
     remote::run_sql(catalog::node_ids(), remote::Access::write, remote::RunAs::superuser, sql, parameters);
   });
+}
+
+COLOCATE_FUNCTION(change_metadata) {
+  if (!superuser())
+    ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+            errmsg("must be superuser to change nodes and zones"));
+  catalog::change_metadata(pg::value_text(TEXTOID, fcinfo->args[0]),
+                           {pg::value_text(JSONBOID, fcinfo->args[1])});
+  PG_RETURN_VOID();
 }
 
 COLOCATE_FUNCTION(metadata_changed) {

@@ -13,6 +13,11 @@ struct Placement {
   GroupId group = kHomeGroup;
   std::span<const AttrNumber> key;
   bool pending = false;  // it stays on the home node until its foreign-key neighbours can follow
+
+  bool operator==(const Placement& other) const {
+    return kind == other.kind && group == other.group && pending == other.pending &&
+           std::equal(key.begin(), key.end(), other.key.begin(), other.key.end());
+  }
 };
 
 struct Zone {
@@ -46,7 +51,8 @@ List* placed_tables();
 // The OIDs of a table's direct parents, by partitioning or inheritance.
 List* parents_of(Oid relid);
 
-// Removes the row of a table that is being dropped on this node.
+// Add and remove a table's row on this node alone, for DDL that every node runs.
+void remember_table(Oid relid, const Placement& placement);
 void forget_table(Oid relid);
 
 }  // namespace colocate::catalog

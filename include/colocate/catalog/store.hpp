@@ -41,6 +41,9 @@ void change_metadata(const char* sql, std::initializer_list<const char*> paramet
 using Broadcast = void (*)(const char* sql, std::initializer_list<const char*> parameters);
 void set_broadcast(Broadcast broadcast);
 
+// Invalidates a table, its partitions and its inheritance children.
+void invalidate_tree(Oid relid);
+
 // The body of the metadata tables' trigger.
 void invalidate_for(const TriggerData& change);
 

@@ -9,6 +9,9 @@ namespace colocate::ddl {
 // The placement in force, with the table's own column numbers. A pending table is on the home node.
 catalog::Placement placement_now(Oid relid);
 
+// The parent's placement, in the child's column numbers.
+catalog::Placement inherited_placement(Oid parent, Oid child);
+
 // Raises an error, with the corrected SQL in its hint, unless the table, its partitions and its inheritance
 // children can be placed so: the key's types hash, and every primary, unique and exclusion key includes it.
 // Foreign keys are not looked at.

@@ -19,6 +19,15 @@ inline const char* visible_name(Oid relid) {
 
 inline const char* to_text(int64 number) { return psprintf(INT64_FORMAT, number); }
 
+// Null for NULL.
+inline const char* value_text(Oid type, NullableDatum value) {
+  if (value.isnull) return nullptr;
+  Oid output;
+  bool is_varlena;
+  getTypeOutputInfo(type, &output, &is_varlena);
+  return OidOutputFunctionCall(output, value.value);
+}
+
 // `text_of(item)` for each item, with `separator` between them.
 template <class Items, class TextOf>
 const char* join(const Items& items, const char* separator, TextOf&& text_of) {

@@ -1,0 +1,62 @@
+// A DDL statement on its way to another node, which parses the text and runs it as the same user.
+#pragma once
+
+#include "colocate/ddl/sequences.hpp"
+#include "colocate/pg/utility.hpp"
+#include "colocate/remote/call.hpp"
+
+namespace colocate::ddl {
+
+// What a new column holds in the rows that exist already, as the home node computed it.
+struct FirstValue {
+  const char* column;
+  const char* value;  // null for NULL
+};
+
+struct Command {
+  const char* sql;
+  pg::Vector<int> local_items;  // positions, in the statement's list of objects, that are not for other nodes
+  pg::Vector<FirstValue> first_values;
+  pg::Vector<Lease> leases;
+
+  std::string_view encode() const;
+  static Command decode(remote::Reader& in);
+
+  // The statement, without its local items.
+  RawStmt* parse() const;
+};
+
+// The hook below ours, through which commands from other nodes run.
+inline ProcessUtility_hook_type next_utility_hook = nullptr;
+
+// Every node but the home node.
+std::span<const NodeId> workers();
+
+// Every node but this one.
+pg::Vector<NodeId> other_nodes();
+
+// Call the service on all of `nodes` at once. The second waits for them.
+pg::Vector<remote::Call*> start_all(std::span<const NodeId> nodes, const remote::Service& service,
+                                    remote::Access access, std::string_view request);
+void call_all(std::span<const NodeId> nodes, const remote::Service& service, remote::Access access,
+              std::string_view request);
+
+// With Access::detached the statement runs outside any transaction block, as VACUUM must.
+pg::Vector<remote::Call*> start_on(std::span<const NodeId> nodes, remote::Access access,
+                                   const Command& command);
+void apply_on(std::span<const NodeId> nodes, remote::Access access, const Command& command);
+
+// Runs `work` as this node's part of DDL that another node drives: nothing in it is sent on, no event trigger
+// fires, no notice is repeated, and sequences end up exhausted.
+void as_follower(const std::function<void()>& work);
+bool following();
+void note_followed_change(Oid relation);
+
+// Runs one statement inside as_follower.
+void follow(RawStmt* statement, const char* source);
+void follow(const char* script);
+
+// Runs a statement that PostgreSQL has started from within another one, inside as_follower.
+void follow_nested(const pg::Utility& utility);
+
+}  // namespace colocate::ddl

@@ -1,0 +1,199 @@
+#include "colocate/ddl/command.hpp"
+
+#include "colocate/catalog/cache.hpp"
+#include "colocate/ddl/alter_table.hpp"
+#include "colocate/ddl/scope.hpp"
+#include "colocate/executor/own_rows.hpp"
+
+namespace colocate::ddl {
+namespace {
+
+struct Follower {
+  pg::Vector<Lease> leases;  // not taken up yet
+  pg::Vector<Oid> changed_relations;
+};
+
+Follower* follower = nullptr;
+
+void take_up_leases() {
+  std::erase_if(follower->leases, [](const Lease& lease) {
+    const Oid sequence = take_up(lease);
+    if (OidIsValid(sequence)) follower->changed_relations.push_back(sequence);
+    return OidIsValid(sequence);
+  });
+}
+
+// ALTER SEQUENCE checks its new bounds against the current value, which here is the old bound.
+void restart_first(AlterSeqStmt* statement) {
+  bool needed = false;
+  for (const DefElem* option : pg::each<DefElem>(statement->options)) {
+    const std::string_view name = option->defname;
+    if (name == "restart") return;
+    needed |= name != "owned_by";
+  }
+  if (needed) statement->options = lappend(statement->options, makeDefElem(pstrdup("restart"), nullptr, -1));
+}
+
+void adapt(Node* statement) {
+  if (auto* sequence = pg::try_cast<AlterSeqStmt>(statement)) restart_first(sequence);
+  // What a failed CREATE INDEX CONCURRENTLY leaves behind, for one, may be on the home node alone.
+  if (auto* drop = pg::try_cast<DropStmt>(statement)) drop->missing_ok = true;
+  if (auto* drop = pg::try_cast<DropRoleStmt>(statement)) drop->missing_ok = true;
+  if (auto* view = pg::try_cast<CreateTableAsStmt>(statement)) view->into->skipData = true;
+}
+
+void serve_command(remote::Request& request) {
+  const Command command = Command::decode(request.body);
+  RawStmt* statement = command.parse();
+  if (auto* alter = pg::try_cast<AlterTableStmt>(statement->stmt))
+    use_first_values(alter, command.first_values);
+  const bool is_script =
+      pg::is<CreateExtensionStmt>(statement->stmt) || IsA(statement->stmt, AlterExtensionStmt);
+  as_follower([&] {
+    for (const Lease& lease : command.leases) {
+      if (lease.node == catalog::this_node()) follower->leases.push_back(lease);
+    }
+    take_up_leases();
+    executor::with_own_rows(
+        is_script ? executor::OwnRows::everything : executor::OwnRows::foreign_key_validation,
+        [&] { follow(statement, command.sql); });
+  });
+}
+
+// A subcommand cannot commit, so here it takes the replication role to keep event triggers quiet.
+void serve_maintenance(remote::Request& request) {
+  const Command command = Command::decode(request.body);
+  RawStmt* statement = command.parse();
+  adapt(statement->stmt);
+  const int role = std::exchange(SessionReplicationRole, SESSION_REPLICATION_ROLE_REPLICA);
+  const auto run = [&] {
+    pg::Utility{.next = next_utility_hook,
+                .plan = pg::plan_utility(statement, command.sql),
+                .source = command.sql,
+                .context = PROCESS_UTILITY_TOPLEVEL}
+        .run();
+  };
+  pg::with_cleanup(
+      [&] { executor::with_own_rows(executor::OwnRows::foreign_key_validation, [&] { as_follower(run); }); },
+      [role] { SessionReplicationRole = role; });
+}
+
+const remote::Service kCommand("ddl command", serve_command);
+const remote::Service kMaintenance("ddl maintenance", serve_maintenance);
+
+}  // namespace
+
+std::string_view Command::encode() const {
+  remote::Writer out;
+  out.put_text(sql);
+  out.put(local_items.size());
+  for (int position : local_items) out.put(position);
+  out.put(first_values.size());
+  for (const FirstValue& first : first_values) {
+    out.put_text(first.column);
+    out.put(first.value != nullptr);
+    if (first.value) out.put_text(first.value);
+  }
+  for (const Lease& lease : leases) {
+    out.put(lease.node);
+    out.put_text(lease.schema);
+    out.put_text(lease.sequence);
+    out.put(lease.first);
+  }
+  return out.view();
+}
+
+Command Command::decode(remote::Reader& in) {
+  Command command{pstrdup(in.get_text())};
+  for (auto count = in.get<size_t>(); count > 0; --count) command.local_items.push_back(in.get<int>());
+  for (auto count = in.get<size_t>(); count > 0; --count) {
+    command.first_values.push_back({in.get_text(), in.get<bool>() ? in.get_text() : nullptr});
+  }
+  while (!in.empty())
+    command.leases.push_back({in.get<NodeId>(), in.get_text(), in.get_text(), in.get<int64>()});
+  return command;
+}
+
+RawStmt* Command::parse() const {
+  const List* statements = pg::parse_sql(sql);
+  if (list_length(statements) != 1) elog(ERROR, "a DDL command holds %d statements", list_length(statements));
+  auto* statement = pg::nth<RawStmt>(statements, 0);
+  keep_items(statement->stmt, local_items, false);
+  return statement;
+}
+
+std::span<const NodeId> workers() { return catalog::node_ids().subspan(1); }
+
+pg::Vector<NodeId> other_nodes() {
+  pg::Vector<NodeId> others(catalog::node_ids().begin(), catalog::node_ids().end());
+  std::erase(others, catalog::this_node());
+  return others;
+}
+
+pg::Vector<remote::Call*> start_all(std::span<const NodeId> nodes, const remote::Service& service,
+                                    remote::Access access, std::string_view request) {
+  pg::Vector<remote::Call*> calls;
+  for (NodeId node : nodes) calls.push_back(remote::start(node, service, access, request));
+  return calls;
+}
+
+void call_all(std::span<const NodeId> nodes, const remote::Service& service, remote::Access access,
+              std::string_view request) {
+  for (remote::Call* call : start_all(nodes, service, access, request)) call->finish();
+}
+
+pg::Vector<remote::Call*> start_on(std::span<const NodeId> nodes, remote::Access access,
+                                   const Command& command) {
+  return start_all(nodes, access == remote::Access::detached ? kMaintenance : kCommand, access,
+                   command.encode());
+}
+
+void apply_on(std::span<const NodeId> nodes, remote::Access access, const Command& command) {
+  for (remote::Call* call : start_on(nodes, access, command)) call->finish();
+}
+
+void as_follower(const std::function<void()>& work) {
+  Follower state;
+  Follower* outer = std::exchange(follower, &state);
+  const int messages = std::exchange(client_min_messages, ERROR);
+  const auto run = [&] {
+    work();
+    if (catalog::this_node() == kHomeNode) return;
+    for (Oid relation : state.changed_relations) {
+      if (get_rel_relkind(relation) == RELKIND_SEQUENCE) exhaust(relation);
+    }
+  };
+  pg::with_cleanup(run, [&] {
+    follower = outer;
+    client_min_messages = messages;
+  });
+}
+
+bool following() { return follower != nullptr; }
+
+void note_followed_change(Oid relation) { follower->changed_relations.push_back(relation); }
+
+void follow(RawStmt* statement, const char* source) {
+  adapt(statement->stmt);
+  PushCopiedSnapshot(GetTransactionSnapshot());
+  UpdateActiveSnapshotCommandId();
+  pg::Utility{.next = next_utility_hook, .plan = pg::plan_utility(statement, source), .source = source}.run();
+  PopActiveSnapshot();
+  CommandCounterIncrement();
+}
+
+void follow(const char* script) {
+  for (RawStmt* statement : pg::each<RawStmt>(pg::parse_sql(script))) follow(statement, script);
+}
+
+void follow_nested(const pg::Utility& utility) {
+  pg::Utility nested = utility.editable();
+  if (auto* sequence = pg::try_cast<AlterSeqStmt>(nested.statement())) restart_first(sequence);
+  if (may_concern_cluster(nested.statement())) nested.context = PROCESS_UTILITY_SUBCOMMAND;
+  nested.run();
+  if (follower->leases.empty()) return;
+  CommandCounterIncrement();
+  take_up_leases();
+}
+
+}  // namespace colocate::ddl

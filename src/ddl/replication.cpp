@@ -1,0 +1,243 @@
+#include "colocate/ddl/replication.hpp"
+
+#include "colocate/catalog/store.hpp"
+#include "colocate/ddl/alter_table.hpp"
+#include "colocate/ddl/definitions.hpp"
+#include "colocate/ddl/maintenance.hpp"
+#include "colocate/ddl/nodes.hpp"
+#include "colocate/ddl/object_rules.hpp"
+#include "colocate/ddl/relocation_hooks.hpp"
+#include "colocate/ddl/scope.hpp"
+#include "colocate/ddl/table_rows.hpp"
+#include "colocate/executor/own_rows.hpp"
+#include "colocate/pg/walk.hpp"
+
+extern "C" {
+#include "access/xlog.h"
+}
+
+namespace colocate::ddl {
+namespace {
+
+using remote::Access;
+
+// The top-level transaction that last changed the schema.
+TransactionId changing_transaction = InvalidTransactionId;
+
+// Whether the table's catalog row was written by this transaction, in `command` or later.
+bool changed_since(Oid relid, CommandId command) {
+  HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+  if (row == nullptr) return false;
+  const bool changed = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data)) &&
+                       HeapTupleHeaderGetCmin(row->t_data) >= command;
+  ReleaseSysCache(row);
+  return changed;
+}
+
+// A statement that is running on the home node, and has yet to run on the others.
+class Replication {
+ public:
+  explicit Replication(const pg::Utility& utility)
+      : utility_(utility),
+        statement_(pg::copy(utility.statement())),
+        command_{utility.sql(), local_items(statement_)} {}
+
+  void run() {
+    if (pg::is<AlterTableStmt>(statement_)) alteration_ = Alteration::prepare(utility_);
+    const auto scope = alteration_ ? executor::OwnRows::foreign_key_validation : executor::OwnRows::nothing;
+    Replication* outer = std::exchange(running, this);
+    pg::with_cleanup([&] { executor::with_own_rows(scope, [&] { run_here(); }); },
+                     [outer] { running = outer; });
+    forward();
+    for (GroupId group : vacated_groups_) catalog::drop_group_if_empty(group);
+  }
+
+  void note(ObjectAccessType access, const ObjectAddress& object) {
+    if (access != OAT_TRUNCATE) started_ = true;
+    if (object.classId != RelationRelationId || object.objectSubId != 0) return;
+    if (access == OAT_POST_CREATE && !OidIsValid(created_)) created_ = object.objectId;
+    if (access == OAT_TRUNCATE) truncated_.push_back(object.objectId);
+    if (access != OAT_DROP) return;
+    if (const auto placement = catalog::read_placement(object.objectId))
+      vacated_groups_.push_back(placement->group);
+  }
+
+  // An event trigger that runs after the statement may build on it.
+  void forward_if_started() {
+    if (started_ || has_truncated()) forward();
+  }
+
+  bool has_truncated() const {
+    return std::any_of(truncated_.begin(), truncated_.end(),
+                       [this](Oid table) { return changed_since(table, first_command_); });
+  }
+
+  void forward() {
+    if (std::exchange(forwarded_, true)) return;
+    CommandCounterIncrement();
+    if (pg::is<TruncateStmt>(statement_)) return forward_truncate();
+    if (table_creating_query(statement_)) {
+      if (!OidIsValid(created_)) return;
+      command_.sql = empty_copy_sql(created_);
+    }
+    if (alteration_) alteration_->complete(command_);
+    apply_on(workers(), Access::write, command_);
+    if (alteration_) alteration_->finish();
+  }
+
+  static inline Replication* running = nullptr;
+
+ private:
+  void run_here() {
+    if (!pg::is<TruncateStmt>(statement_) || workers().empty()) return utility_.run();
+    // In a subtransaction of its own, TRUNCATE always replaces the storage, which has_truncated relies on.
+    if (ErrorData* error = pg::attempt([this] { utility_.run(); })) ReThrowError(error);
+  }
+
+  void forward_truncate() const {
+    List* tables = NIL;
+    bool has_rows_elsewhere = false;
+    for (Oid table : truncated_) {
+      const catalog::TableKind kind = catalog::table(table).kind;
+      if (kind == catalog::TableKind::session || get_rel_relkind(table) == RELKIND_FOREIGN_TABLE) continue;
+      tables = list_append_unique_oid(tables, table);
+      if (kind == catalog::TableKind::home) continue;
+      has_rows_elsewhere = true;
+      if (relocation_hooks.await_rest) relocation_hooks.await_rest(table);
+    }
+    if (has_rows_elsewhere) truncate_on_workers(tables);
+  }
+
+  const pg::Utility& utility_;
+  Node* statement_;  // a copy, since running a statement changes its tree
+  Command command_;
+  Alteration* alteration_ = nullptr;
+  CommandId first_command_ = GetCurrentCommandId(false);
+  Oid created_ = InvalidOid;
+  pg::Vector<Oid> truncated_;
+  pg::Vector<GroupId> vacated_groups_;
+  bool started_ = false;
+  bool forwarded_ = false;
+};
+
+void serve_on_home(remote::Request& request) {
+  const Command command = Command::decode(request.body);
+  QueryCompletion completion;
+  InitializeQueryCompletion(&completion);
+  pg::Utility{.next = ProcessUtility,
+              .plan = pg::plan_utility(command.parse(), command.sql),
+              .source = command.sql,
+              .context = PROCESS_UTILITY_QUERY,
+              .completion = &completion}
+      .run();
+  CommandCounterIncrement();
+  remote::Writer reply;
+  reply.put(completion);
+  request.reply(reply.view());
+}
+
+const remote::Service kOnHome("ddl on the home node", serve_on_home);
+
+// The text of a query means the same on the home node unless it uses this session's own objects.
+void check_query_can_travel(Node* statement) {
+  const CreateTableAsStmt* creation = table_creating_query(statement);
+  if (creation == nullptr) return;
+  auto* query = pg::node_cast<Query>(creation->query);
+  const bool has_parameters =
+      pg::any_of<Param>(query, [](const Param* parameter) { return parameter->paramkind == PARAM_EXTERN; });
+  if (pg::is<ExplainStmt>(statement) || query->utilityStmt != nullptr || has_parameters ||
+      isQueryUsingTempRelation(query)) {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("this CREATE TABLE AS can run only on the home node"),
+            errdetail("It uses parameters, a prepared statement, a temporary table or EXPLAIN."),
+            errhint("Connect to %s, or use CREATE TABLE and then INSERT.", catalog::node_name(kHomeNode)));
+  }
+}
+
+void run_through_home(const pg::Utility& utility) {
+  check_query_can_travel(utility.statement());
+  const Command command{utility.sql(), local_items(utility.statement())};
+  if (!command.local_items.empty()) {
+    const pg::Utility local_part = utility.editable();
+    keep_items(local_part.statement(), command.local_items, true);
+    local_part.run();
+  }
+  remote::Call* call = remote::start(kHomeNode, kOnHome, Access::write, command.encode());
+  const auto completion = remote::Reader(call->next().value_or("")).get<QueryCompletion>();
+  call->finish();
+  if (utility.completion && completion.commandTag != CMDTAG_UNKNOWN) *utility.completion = completion;
+}
+
+// LOCK and ANALYZE change no definition, so any node may drive them. LOCK takes the nodes in order.
+void run_on_each_node(const pg::Utility& utility) {
+  const Command command{utility.sql(), local_items(utility.statement())};
+  if (pg::is<LockStmt>(utility.statement())) {
+    for (const NodeId& node : catalog::node_ids()) {
+      if (node == catalog::this_node()) {
+        utility.run();
+      } else {
+        apply_on({&node, 1}, Access::keep, command);
+      }
+    }
+    return;
+  }
+  utility.run();
+  apply_on(other_nodes(), Access::write, command);
+}
+
+void run_ddl(const pg::Utility& utility) {
+  Node* statement = utility.statement();
+  if (drops_extension(statement)) {
+    prepare_to_drop_extension();
+    return utility.run();
+  }
+  if (catalog::this_node() != kHomeNode) return run_through_home(utility);
+  if (pg::is<RefreshMatViewStmt>(statement)) return utility.run();
+  catalog::hold_nodes();
+  check_statement(statement);
+  if (relocation_hooks.await_rest) {
+    for (Oid table : pg::each<Oid>(tables_changed_by(statement))) relocation_hooks.await_rest(table);
+  }
+  Replication(utility).run();
+  changing_transaction = GetTopTransactionIdIfAny();
+}
+
+}  // namespace
+
+void process_utility(const pg::Utility& utility) {
+  if (following()) return follow_nested(utility);
+  Node* statement = utility.statement();
+  // A subcommand or an extension's script is part of a statement that the other nodes run whole.
+  if (utility.context == PROCESS_UTILITY_SUBCOMMAND || creating_extension ||
+      !may_concern_cluster(statement) || !catalog::active() || RecoveryInProgress()) {
+    return utility.run();
+  }
+  if (Replication::running) Replication::running->forward_if_started();
+  Replication* outer = std::exchange(Replication::running, nullptr);
+  const auto run = [&] {
+    if (is_local(utility)) return utility.run();
+    if (runs_outside_transaction(utility)) return run_outside_transaction(utility);
+    if (pg::is<LockStmt>(statement) || pg::is<VacuumStmt>(statement)) return run_on_each_node(utility);
+    if (XactReadOnly) return utility.run();  // for PostgreSQL's own refusal
+    run_ddl(utility);
+  };
+  pg::with_cleanup(run, [outer] { Replication::running = outer; });
+}
+
+void note_change(ObjectAccessType access, const ObjectAddress& object) {
+  if (following()) {
+    if (object.classId == RelationRelationId && access != OAT_DROP) note_followed_change(object.objectId);
+  } else if (Replication::running) {
+    Replication::running->note(access, object);
+  }
+}
+
+void catch_up_with_truncate() {
+  if (Replication::running && Replication::running->has_truncated()) Replication::running->forward();
+}
+
+bool transaction_changed_schema() {
+  return TransactionIdIsValid(changing_transaction) && changing_transaction == GetTopTransactionIdIfAny();
+}
+
+}  // namespace colocate::ddl
