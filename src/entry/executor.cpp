@@ -3,6 +3,7 @@
 #include "colocate/executor/aggregates.hpp"
 #include "colocate/executor/estimates.hpp"
 #include "colocate/executor/explain.hpp"
+#include "colocate/executor/input_scan.hpp"
 #include "colocate/executor/producer.hpp"
 #include "colocate/executor/spool.hpp"
 #include "colocate/executor/statement.hpp"
@@ -14,6 +15,7 @@ namespace {
 ExecutorStart_hook_type next_executor_start;
 ProcessUtility_hook_type next_utility;
 create_upper_paths_hook_type next_upper_paths;
+set_rel_pathlist_hook_type next_scan_paths;
 
 void on_executor_start(QueryDesc* query, int eflags) {
   pg::boundary([&] { executor::start_statement(query, eflags, next_executor_start); });
@@ -36,6 +38,11 @@ void on_upper_paths(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* inpu
   if (stage == UPPERREL_FINAL) pg::boundary([&] { executor::note_final_relation(root, output); });
 }
 
+void on_scan_paths(PlannerInfo* root, RelOptInfo* relation, Index index, RangeTblEntry* entry) {
+  if (next_scan_paths) next_scan_paths(root, relation, index, entry);
+  pg::boundary([&] { executor::use_input_scan(root, relation, entry); });
+}
+
 }  // namespace
 
 void install_executor() {
@@ -53,6 +60,7 @@ void install_executor() {
   next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
   ProcessUtility_hook = on_utility;
   next_upper_paths = std::exchange(create_upper_paths_hook, on_upper_paths);
+  next_scan_paths = std::exchange(set_rel_pathlist_hook, on_scan_paths);
 }
 
 COLOCATE_FUNCTION(combine_state) { return executor::combine_state(fcinfo); }

@@ -3,10 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-extern "C" {
-#include "commands/tablespace.h"
-}
-
 namespace colocate::executor {
 namespace {
 
@@ -118,22 +114,14 @@ ExchangeId new_exchange_id() { return random_bits<ExchangeId>(); }
 
 ExchangeFile::ExchangeFile(ExchangeId exchange) : secret_(random_bits<Digest>()) {
   open_files().reserve(open_files().size() + 1);
-  PrepareTempTablespaces();
-  // The file outlives the call that writes it.
-  ResourceOwner owner = std::exchange(CurrentResourceOwner, TopTransactionResourceOwner);
-  file_ = OpenTemporaryFile(false);
-  CurrentResourceOwner = owner;
+  file_ = open_temporary_file(TopTransactionResourceOwner);  // it outlives the call that writes it
   open_files().push_back({exchange, GetCurrentSubTransactionId(), file_});
   write(bytes_of(secret_));
 }
 
 void ExchangeFile::write(std::string_view frames) {
-  const auto size = static_cast<int>(frames.size());
-  if (FileWrite(file_, const_cast<char*>(frames.data()), size, size_, WAIT_EVENT_BUFFILE_WRITE) != size) {
-    ereport(ERROR, errcode_for_file_access(),
-            errmsg("could not write exchange file \"%s\": %m", FilePathName(file_)));
-  }
-  size_ += size;
+  append_to_file(file_, size_, frames);
+  size_ += static_cast<off_t>(frames.size());
 }
 
 std::string_view ExchangeFile::ticket() const {

@@ -1,5 +1,6 @@
 #include "colocate/executor/fragment_cache.hpp"
 
+#include "colocate/executor/input_scan.hpp"
 #include "colocate/pg/walk.hpp"
 
 namespace colocate::executor {
@@ -68,8 +69,9 @@ CachedFragment* CachedFragment::load(const Digest& digest, const Definition& def
     loaded->source_text_ = pstrdup(definition.source_text);
     loaded->query_ = pg::copy(query);
     pg::for_each<RangeTblEntry>(loaded->query_, [&](RangeTblEntry* entry) {
-      if (entry->rtekind == RTE_NAMEDTUPLESTORE)
-        loaded->input_entries_ = lappend(loaded->input_entries_, entry);
+      if (entry->rtekind != RTE_NAMEDTUPLESTORE) return;
+      entry->relkind = kInputRelkind;
+      loaded->input_entries_ = lappend(loaded->input_entries_, entry);
     });
     return loaded;
   });
@@ -110,7 +112,7 @@ void CachedFragment::release() {
   if (--users_ == 0) MemoryContextDelete(memory_);
 }
 
-EphemeralNamedRelation CachedFragment::describe_input(const char* name) const {
+std::optional<EphemeralNamedRelationMetadataData> CachedFragment::describe_input(const char* name) const {
   for (const auto* entry : pg::each<RangeTblEntry>(input_entries_)) {
     if (strcmp(entry->enrname, name) != 0) continue;
     TupleDesc columns = CreateTemplateTupleDesc(list_length(entry->coltypes));
@@ -120,13 +122,12 @@ EphemeralNamedRelation CachedFragment::describe_input(const char* name) const {
                          list_nth_oid(entry->coltypes, i), list_nth_int(entry->coltypmods, i), 0);
       TupleDescInitEntryCollation(columns, number, list_nth_oid(entry->colcollations, i));
     }
-    return pg::make<EphemeralNamedRelationData>(
-        EphemeralNamedRelationMetadataData{.name = pstrdup(name),
-                                           .tupdesc = columns,
-                                           .enrtype = ENR_NAMED_TUPLESTORE,
-                                           .enrtuples = entry->enrtuples});
+    return EphemeralNamedRelationMetadataData{.name = pstrdup(name),
+                                              .tupdesc = columns,
+                                              .enrtype = ENR_NAMED_TUPLESTORE,
+                                              .enrtuples = entry->enrtuples};
   }
-  return nullptr;
+  return std::nullopt;
 }
 
 // Whether each input is within a factor of two of what the plans assume. A few rows make no difference.

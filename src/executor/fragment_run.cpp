@@ -53,6 +53,7 @@ class FragmentRun {
       fragment_ = CachedFragment::acquire(header.digest, definition_);
     }
     check_epoch(header);
+    inputs.prepare_for(plan_);
     return plan_;
   }
 

@@ -1,13 +1,28 @@
 #include "colocate/executor/input_rows.hpp"
 
 #include "colocate/executor/exchange_files.hpp"
+#include "colocate/pg/executing.hpp"
+
+namespace colocate::pg {
+COLOCATE_NODE(NamedTuplestoreScan);
+}
 
 namespace colocate::executor {
 namespace {
 
-std::string_view copy_of(std::string_view bytes) {
-  auto* copy = static_cast<char*>(palloc(bytes.size()));
-  return {copy, bytes.copy(copy, bytes.size())};
+Tuplestorestate* to_tuplestore(const RowBlocks& blocks, TupleDesc columns) {
+  Tuplestorestate* store = tuplestore_begin_heap(false, false, work_mem);
+  TupleTableSlot* row = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
+  remote::RowCodec codec(columns);
+  remote::Writer buffer;
+  for (size_t i = 0; i < blocks.count(); ++i) {
+    CHECK_FOR_INTERRUPTS();
+    for (remote::Reader rows(blocks.read(i, buffer)); !rows.empty();) {
+      codec.get(rows, row);
+      tuplestore_puttupleslot(store, row);
+    }
+  }
+  return store;
 }
 
 }  // namespace
@@ -15,35 +30,25 @@ std::string_view copy_of(std::string_view bytes) {
 InputRows::InputRows(remote::Reader& request, const CachedFragment& fragment)
     : stores_(request.get<uint32>()) {
   for (Store*& store : stores_) {
-    EphemeralNamedRelation relation = fragment.describe_input(request.get_text());
-    if (relation == nullptr) continue;
-    TupleDesc columns = relation->md.tupdesc;
-    Tuplestorestate* rows = tuplestore_begin_heap(false, false, work_mem);
-    relation->reldata = rows;
-    store = pg::make<Store>(relation, remote::RowCodec(columns),
-                            MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple), rows);
+    if (const auto input = fragment.describe_input(request.get_text())) {
+      store = pg::make<Store>(EphemeralNamedRelationData{*input});
+    }
   }
 }
 
 void InputRows::add(std::string_view frames) {
-  const bool aligned = reinterpret_cast<uintptr_t>(frames.data()) % MAXIMUM_ALIGNOF == 0;
-  if (frames.empty()) return;
-  if (!aligned) frames = copy_of(frames);
   for (remote::Reader in(frames); !in.empty();) {
     const Frame frame = get_frame(in);
     Store* store = stores_.at(frame.subject);
     if (store == nullptr) continue;
     if (frame.kind == FrameKind::file) {
-      tickets_.push_back(copy_of(frame.bytes));
+      auto* ticket = static_cast<char*>(palloc(frame.bytes.size()));
+      tickets_.emplace_back(ticket, frame.bytes.copy(ticket, frame.bytes.size()));
       continue;
     }
-    for (remote::Reader rows(frame.bytes); !rows.empty();) {
-      store->codec.get(rows, store->row);
-      tuplestore_puttupleslot(store->rows, store->row);
-    }
-    ExecClearTuple(store->row);
+    store->blocks.append(frame.bytes);
+    for (remote::Reader rows(frame.bytes); !rows.empty(); ++store->rows) remote::RowCodec::take(rows);
   }
-  if (!aligned) pfree(const_cast<char*>(frames.data()));
 }
 
 QueryEnvironment* InputRows::complete(bool estimated) {
@@ -52,17 +57,33 @@ QueryEnvironment* InputRows::complete(bool estimated) {
   QueryEnvironment* environment = create_queryEnv();
   for (Store* store : stores_) {
     if (store == nullptr) continue;
-    if (!estimated) store->relation->md.enrtuples = static_cast<double>(tuplestore_tuple_count(store->rows));
-    register_ENR(environment, store->relation);
+    if (!estimated) store->relation.md.enrtuples = static_cast<double>(store->rows);
+    register_ENR(environment, &store->relation);
   }
   return environment;
 }
 
+void InputRows::prepare_for(const PlannedStmt* plan) {
+  if (stores_.empty()) return;
+  pg::for_each_plan<NamedTuplestoreScan>(plan, [&](const NamedTuplestoreScan* scan) {
+    for (Store* store : stores_) {
+      if (!store || store->relation.reldata || strcmp(store->relation.md.name, scan->enrname) != 0) continue;
+      store->relation.reldata = to_tuplestore(store->blocks, store->relation.md.tupdesc);
+    }
+  });
+}
+
 void InputRows::close() {
   for (Store* store : stores_) {
-    if (store != nullptr) tuplestore_end(store->rows);
+    if (store == nullptr) continue;
+    store->blocks.close();
+    if (store->relation.reldata) tuplestore_end(static_cast<Tuplestorestate*>(store->relation.reldata));
   }
   stores_.clear();
+}
+
+const RowBlocks& InputRows::rows_of(QueryEnvironment* environment, const char* name) {
+  return reinterpret_cast<Store*>(get_ENR(environment, name))->blocks;
 }
 
 }  // namespace colocate::executor

@@ -93,17 +93,16 @@ void RowCodec::put(Writer& chunk, const Datum* values, const bool* nulls) {
 }
 
 void RowCodec::get(Reader& chunk, TupleTableSlot* row) {
-  const auto length = Reader(chunk).get<uint32>();
-  if (length < SizeofMinimalTupleHeader) Reader::malformed();
-  char* start = const_cast<char*>(chunk.take(MAXALIGN(length)).data());
+  char* start = const_cast<char*>(take(chunk).data());
   if (wire_ == columns_ && TTS_IS_MINIMALTUPLE(row)) {
     ExecStoreMinimalTuple(reinterpret_cast<MinimalTuple>(start), row, false);
     return;
   }
 
   ExecClearTuple(row);
-  HeapTupleData tuple{.t_len = static_cast<uint32>(length + MINIMAL_TUPLE_OFFSET),
-                      .t_data = reinterpret_cast<HeapTupleHeader>(start - MINIMAL_TUPLE_OFFSET)};
+  HeapTupleData tuple{
+      .t_len = static_cast<uint32>(reinterpret_cast<MinimalTuple>(start)->t_len + MINIMAL_TUPLE_OFFSET),
+      .t_data = reinterpret_cast<HeapTupleHeader>(start - MINIMAL_TUPLE_OFFSET)};
   heap_deform_tuple(&tuple, wire_, row->tts_values, row->tts_isnull);
   if (wire_ != columns_) {
     pg::in_context(fresh_row_memory(), [&] {

@@ -2,11 +2,8 @@
 #pragma once
 
 #include "colocate/executor/protocol.hpp"
+#include "colocate/executor/row_blocks.hpp"
 #include "colocate/remote/call.hpp"
-
-extern "C" {
-#include "storage/fd.h"
-}
 
 namespace colocate::executor {
 

@@ -23,8 +23,8 @@ class CachedFragment {
   const char* source_text() const { return source_text_; }
   bool writes() const { return query_->commandType != CMD_SELECT || query_->hasModifyingCTE; }
 
-  // Describes an input, in the current context; null if the query does not read it.
-  EphemeralNamedRelation describe_input(const char* name) const;
+  // Describes an input, in the current context; none if the query does not read it.
+  std::optional<EphemeralNamedRelationMetadataData> describe_input(const char* name) const;
 
   // A plan for these parameters and for about as many rows as `inputs` hold, with its relations locked. It
   // lasts until the current context is reset. Null if the fragment has to be acquired again.

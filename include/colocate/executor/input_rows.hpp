@@ -2,6 +2,7 @@
 #pragma once
 
 #include "colocate/executor/fragment_cache.hpp"
+#include "colocate/executor/row_blocks.hpp"
 
 namespace colocate::executor {
 
@@ -16,14 +17,19 @@ class InputRows {
   // they claim as many rows as the coordinator expects.
   QueryEnvironment* complete(bool estimated);
 
+  // Copies into tuplestores the inputs that `plan` reads with PostgreSQL's own scan.
+  void prepare_for(const PlannedStmt* plan);
+
   void close();
+
+  // The rows of an input in the environment that complete gave.
+  static const RowBlocks& rows_of(QueryEnvironment* environment, const char* name);
 
  private:
   struct Store {
-    EphemeralNamedRelation relation;
-    remote::RowCodec codec;
-    TupleTableSlot* row;
-    Tuplestorestate* rows;
+    EphemeralNamedRelationData relation;  // first, so that the environment leads to the store
+    RowBlocks blocks;
+    uint64 rows;
   };
 
   pg::Vector<Store*> stores_;  // null for an input that the query does not read

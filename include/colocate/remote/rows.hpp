@@ -26,6 +26,13 @@ class RowCodec {
   // chunk is, and until the next call.
   void get(Reader& chunk, TupleTableSlot* row);
 
+  // Splits off the next row's bytes, without decoding it.
+  static std::string_view take(Reader& chunk) {
+    const auto length = Reader(chunk).get<uint32>();
+    if (length < SizeofMinimalTupleHeader) Reader::malformed();
+    return chunk.take(MAXALIGN(length));
+  }
+
  private:
   bool is_encoded(int column) const;
   MemoryContext fresh_row_memory();
