@@ -55,7 +55,7 @@ class Engine:
             return
         self._cluster = self._cluster or self._start()
         self._cluster.create_database(data)
-        self._psql(data, "-v", f"scale={self._options.scale}", "-f", Path(__file__).parent / data / "load.sql")
+        self._cluster.home.load(Path(__file__).parent / data / "load.sql", data, scale=self._options.scale)
         self._variables[data] = self._script_variables(data)
         for node in self._cluster.nodes:
             node.sql("CHECKPOINT")
@@ -73,8 +73,8 @@ class Engine:
             f"AND shardid = get_shard_id_for_distribution_column('account', {branch})") for branch in range(1, 21)]
         return {"branch": 1, "distant_branch": next(n for n, port in enumerate(ports, 1) if port != ports[0])}
 
-    def _psql(self, data: str, *arguments, script: str = "") -> str:
-        return run(BIN / "psql", "-XqAt", "-v", "ON_ERROR_STOP=1", *arguments, self._cluster.home.dsn(data),
+    def _psql(self, data: str, script: str) -> str:
+        return run(BIN / "psql", "-XqAt", "-v", "ON_ERROR_STOP=1", self._cluster.home.dsn(data),
                    input=script, cwd=scratch())
 
     def throughput(self, workload: Throughput, seconds: int) -> float:

@@ -74,6 +74,11 @@ class Node:
         psql = [BIN / "psql", "-XqAt", "-v", "ON_ERROR_STOP=1", "-d", self.dsn(database, user)]
         return run(*psql, input=script).strip("\n")
 
+    def load(self, script: Path, database: str = "postgres", **variables) -> None:
+        """Runs a file through psql, with those variables set."""
+        settings = [f"--set={name}={value}" for name, value in {"ON_ERROR_STOP": 1, **variables}.items()]
+        run(BIN / "psql", "-Xq", *settings, "-f", script, "-d", self.dsn(database))
+
     def rows(self, query: str, parameters=None, database: str = "postgres") -> list[tuple]:
         with self.connect(database) as session:
             return session.execute(query, parameters).fetchall()
