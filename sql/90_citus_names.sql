@@ -36,3 +36,15 @@ SELECT host AS nodename, port AS nodeport, CASE role WHEN 'home' THEN 'coordinat
 FROM colocate.nodes;
 GRANT SELECT ON colocate.citus_nodes TO PUBLIC;
 ALTER VIEW colocate.citus_nodes SET SCHEMA pg_catalog;
+-- Sizes. Unlike PostgreSQL's functions, these include a table's partitions.
+CREATE FUNCTION pg_catalog.citus_relation_size(logicalrelid regclass) RETURNS bigint LANGUAGE sql STRICT
+  RETURN coalesce((SELECT sum(colocate.main_fork_size(relid))::bigint FROM pg_partition_tree(logicalrelid)),
+                  colocate.main_fork_size(logicalrelid));
+
+CREATE FUNCTION pg_catalog.citus_table_size(logicalrelid regclass) RETURNS bigint LANGUAGE sql STRICT
+  RETURN coalesce((SELECT sum(colocate.table_size(relid))::bigint FROM pg_partition_tree(logicalrelid)),
+                  colocate.table_size(logicalrelid));
+
+CREATE FUNCTION pg_catalog.citus_total_relation_size(logicalrelid regclass) RETURNS bigint LANGUAGE sql STRICT
+  RETURN coalesce((SELECT sum(colocate.total_relation_size(relid))::bigint FROM pg_partition_tree(logicalrelid)),
+                  colocate.total_relation_size(logicalrelid));

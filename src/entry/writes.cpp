@@ -1,7 +1,10 @@
 // Hooks for writes, COPY, statistics and the functions that belong to a session.
 #include "colocate/entry/install.hpp"
+#include "colocate/executor/copy.hpp"
+#include "colocate/executor/hidden_triggers.hpp"
 #include "colocate/executor/reference_writes.hpp"
 #include "colocate/executor/session_functions.hpp"
+#include "colocate/executor/statistics.hpp"
 #include "colocate/executor/write_guard.hpp"
 #include "colocate/pg/boundary.hpp"
 
@@ -17,13 +20,17 @@ void executor_start(QueryDesc* statement, int eflags) {
   pg::boundary([&] {
     executor::send_reference_changes();
     next_executor_start(statement, eflags);
-    if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0) executor::start_guards(statement);
+    if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) != 0) return;
+    executor::start_guards(statement);
+    executor::hide_triggers_of_cascade(statement);
   });
 }
 
 void executor_finish(QueryDesc* statement) {
-  pg::boundary([&] { executor::settle_guards(statement); });
-  next_executor_finish(statement);
+  pg::boundary([&] {
+    executor::settle_guards(statement);
+    executor::finish_statement(statement, next_executor_finish);
+  });
 }
 
 void process_utility(PlannedStmt* statement, const char* text, bool read_only_tree,
@@ -31,9 +38,17 @@ void process_utility(PlannedStmt* statement, const char* text, bool read_only_tr
                      DestReceiver* destination, QueryCompletion* completion) {
   pg::boundary([&] {
     executor::send_reference_changes();
-    if (executor::forward_session_command(statement->utilityStmt)) return;
+    const Node* command = statement->utilityStmt;
+    if (executor::forward_session_command(command)) return;
+    if (const auto rows =
+            IsA(command, CopyStmt) ? executor::copy(statement, text, environment) : std::nullopt) {
+      if (completion) SetQueryCompletion(completion, CMDTAG_COPY, *rows);
+      CommandCounterIncrement();
+      return;
+    }
     next_process_utility(statement, text, read_only_tree, context, parameters, environment, destination,
                          completion);
+    if (IsA(command, VacuumStmt)) executor::gather_statistics(reinterpret_cast<const VacuumStmt*>(command));
   });
 }
 

@@ -4,6 +4,7 @@
 #include "colocate/executor/change_batch.hpp"
 #include "colocate/executor/row_finder.hpp"
 #include "colocate/pg/nodes.hpp"
+#include "colocate/pg/registry.hpp"
 #include "colocate/pg/writing.hpp"
 #include "colocate/remote/call.hpp"
 
@@ -75,8 +76,7 @@ List* watchers = NIL;  // of running statements, outermost first
 
 RowWatcher* watch_reference_table() {
   auto* watcher = pg::make<ReferenceWatcher>();
-  pg::on_reset(CurrentMemoryContext, [watcher] { watchers = list_delete_ptr(watchers, watcher); });
-  pg::in_context(TopMemoryContext, [&] { watchers = lappend(watchers, watcher); });
+  pg::enlist(watchers, watcher, CurrentMemoryContext);
   return watcher;
 }
 

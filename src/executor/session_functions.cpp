@@ -1,6 +1,7 @@
 #include "colocate/executor/session_functions.hpp"
 
 #include "colocate/catalog/cache.hpp"
+#include "colocate/executor/sizes.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/memory.hpp"
 #include "colocate/pg/walk.hpp"
@@ -13,7 +14,7 @@ extern "C" {
 #include "catalog/pg_language.h"
 #include "commands/async.h"
 #include "commands/sequence.h"
-#include "utils/catcache.h"
+#include "utils/fmgrtab.h"
 #include "utils/formatting.h"
 }
 
@@ -99,13 +100,16 @@ bool is_here(Place place) {
   return place == Place::home ? catalog::this_node() == kHomeNode : !remote::serving();
 }
 
-bool everything_is_here() { return is_here(Place::client) && is_here(Place::home); }
+bool needs_binding(Oid function) {
+  if (const std::optional<Rule> rule = rule_for(function)) return !is_here(rule->place);
+  // A node that serves another measures only its own part of a table.
+  return is_size_function(function) && !remote::serving();
+}
 
 bool needs_binding(const Node* node) {
-  if (pg::is<NextValueExpr>(node)) return !is_here(Place::home);
+  if (pg::is<NextValueExpr>(node)) return needs_binding(kNextIdentity);
   const auto* call = pg::try_cast<FuncExpr>(node);
-  const std::optional<Rule> rule = call ? rule_for(call->funcid) : std::nullopt;
-  return rule && !is_here(rule->place);
+  return call && needs_binding(call->funcid);
 }
 
 bool contains_unbound_call(const void* tree) {
@@ -125,7 +129,7 @@ Node* stand_in(Oid function, List* arguments, Oid type, Oid collation) {
 
 template <class Tree>
 Tree* bind(Tree* tree) {
-  if (everything_is_here() || !contains_unbound_call(tree)) return tree;
+  if (catalog::nodes().size() == 1 || !contains_unbound_call(tree)) return tree;
   return pg::mutate(tree, [](Node* node, int) -> Node* {
     if (!needs_binding(node)) return nullptr;
     if (const auto* identity = pg::try_cast<NextValueExpr>(node)) {
@@ -135,7 +139,12 @@ Tree* bind(Tree* tree) {
                                    COERCE_IMPLICIT_CAST, -1);
     }
     const auto* call = pg::node_cast<FuncExpr>(node);
-    return stand_in(call->funcid, list_copy(bind(call->args)), call->funcresulttype, call->funccollid);
+    List* arguments = list_copy(bind(call->args));
+    if (const Oid whole_size = whole_size_function(call->funcid); OidIsValid(whole_size)) {
+      return pg::as_node(
+          makeFuncExpr(whole_size, INT8OID, arguments, InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL));
+    }
+    return stand_in(call->funcid, arguments, call->funcresulttype, call->funccollid);
   });
 }
 
@@ -213,23 +222,32 @@ void serve_session_command(remote::Request& request) {
 
 const remote::Service kSessionCommand("session command", serve_session_command);
 
-// Judges by the words of the text, so it errs towards yes.
-bool may_call_session_function(const char* source) {
-  constexpr char kLetters[] = "abcdefghijklmnopqrstuvwxyz_";
-  for (const char* rest = asc_tolower(source, strlen(source)); *rest != '\0';) {
-    rest += strcspn(rest, kLetters);
-    const size_t length = strspn(rest, kLetters);
-    const char* word = pnstrdup(rest, std::min<size_t>(length, NAMEDATALEN - 1));
-    rest += length;
-    CatCList* functions = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(word));
-    const bool found =
-        std::any_of(functions->members, functions->members + functions->n_members, [](CatCTup* row) {
-          return is_session_function(reinterpret_cast<Form_pg_proc>(GETSTRUCT(&row->tuple))->oid);
-        });
-    ReleaseSysCacheList(functions);
-    if (found) return true;
-  }
-  return false;
+struct NamedFunction {
+  Oid id;
+  const char* name;
+};
+
+const pg::Vector<NamedFunction>& bindable_functions() {
+  static const pg::Vector<NamedFunction>* functions = nullptr;
+  if (functions) return *functions;
+  functions = pg::in_context(TopMemoryContext, [] {
+    auto* found = pg::make<pg::Vector<NamedFunction>>();
+    for (const FmgrBuiltin& builtin : std::span(fmgr_builtins, fmgr_nbuiltins)) {
+      if (!rule_for(builtin.foid) && !is_size_function(builtin.foid)) continue;
+      found->push_back({builtin.foid, get_func_name(builtin.foid)});
+    }
+    return found;
+  });
+  return *functions;
+}
+
+// Judges by the text, so it errs towards yes.
+bool may_contain_unbound_call(const char* source) {
+  const char* text = asc_tolower(source, strlen(source));
+  return std::any_of(bindable_functions().begin(), bindable_functions().end(),
+                     [&](const NamedFunction& function) {
+                       return needs_binding(function.id) && strstr(text, function.name) != nullptr;
+                     });
 }
 
 }  // namespace
@@ -273,14 +291,14 @@ Datum call_in_session(FunctionCallInfo fcinfo) {
 }
 
 bool must_not_inline(Oid function) {
-  if (function < FirstNormalObjectId || !catalog::active() || everything_is_here()) return false;
+  if (function < FirstNormalObjectId || !catalog::active() || catalog::nodes().size() == 1) return false;
   HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
   if (!row) return false;
   bool found = false;
   if (reinterpret_cast<Form_pg_proc>(GETSTRUCT(row))->prolang == SQLlanguageId) {
     bool is_null = false;
     const Datum body = SysCacheGetAttr(PROCOID, row, Anum_pg_proc_prosqlbody, &is_null);
-    found = is_null ? may_call_session_function(
+    found = is_null ? may_contain_unbound_call(
                           TextDatumGetCString(SysCacheGetAttr(PROCOID, row, Anum_pg_proc_prosrc, &is_null)))
                     : contains_unbound_call(stringToNode(TextDatumGetCString(body)));
   }

@@ -2,8 +2,8 @@
 // behave as on one server. It leaves before the statement's AFTER triggers fire.
 #include "colocate/executor/stray_rows.hpp"
 
-#include "colocate/catalog/token.hpp"
 #include "colocate/executor/change_batch.hpp"
+#include "colocate/executor/row_owner.hpp"
 #include "colocate/pg/nodes.hpp"
 #include "colocate/pg/writing.hpp"
 #include "colocate/remote/call.hpp"
@@ -36,17 +36,6 @@ void serve_moved_rows(remote::Request& request) {
 
 const remote::Service kMovedRows("moved rows", serve_moved_rows);
 
-NodeId owner_of(const catalog::Table& table, TupleTableSlot* row) {
-  std::array<uint32, INDEX_MAX_KEYS> hashes;
-  size_t count = 0;
-  for (const catalog::KeyColumn& column : table.key) {
-    NullableDatum value;
-    value.value = slot_getattr(row, column.attnum, &value.isnull);
-    hashes.at(count++) = catalog::ColumnHasher::find(column, column.type)->hash(value);
-  }
-  return table.group->map.owner_of(catalog::combine_hashes({hashes.data(), count}));
-}
-
 class StrayWatcher final : public RowWatcher {
  public:
   explicit StrayWatcher(const ModifyTableState* write)
@@ -54,7 +43,7 @@ class StrayWatcher final : public RowWatcher {
 
   void changed(const RowChange& change) override {
     if (!change.new_row) return;
-    const NodeId owner = owner_of(catalog::table(RelationGetRelid(change.table)), change.new_row);
+    const NodeId owner = RowOwner(catalog::table(RelationGetRelid(change.table))).of(change.new_row);
     if (owner == catalog::this_node()) return;
     if (has_on_conflict_ && !change.old_row) refuse_on_conflict(change.table);
     strays_.push_back({owner, change.table, change.new_row->tts_tid});

@@ -2,12 +2,13 @@
 // planning, and evaluates them before it stores a row in a partition that it has only just opened.
 #include "colocate/executor/write_guard.hpp"
 
-#include "colocate/catalog/cache.hpp"
 #include "colocate/executor/reference_writes.hpp"
+#include "colocate/executor/row_owner.hpp"
 #include "colocate/executor/stray_rows.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/memory.hpp"
 #include "colocate/pg/nodes.hpp"
+#include "colocate/pg/registry.hpp"
 #include "colocate/pg/writing.hpp"
 
 namespace colocate::executor {
@@ -25,18 +26,20 @@ bool assigns_key(const catalog::Table& table, const List* assignments, int targe
   return false;
 }
 
-bool has_generated_key(const catalog::Table& table) {
-  return std::any_of(table.key.begin(), table.key.end(), [&](const catalog::KeyColumn& column) {
-    return get_attgenerated(table.relid, column.attnum) != '\0';
-  });
+bool has_before_row_trigger(Oid table, CmdType operation) {
+  Relation relation = table_open(table, NoLock);
+  const TriggerDesc* triggers = relation->trigdesc;
+  const bool found = triggers && (operation == CMD_INSERT ? triggers->trig_insert_before_row
+                                                          : triggers->trig_update_before_row);
+  table_close(relation, NoLock);
+  return found;
 }
 
 // The rows of a plain INSERT are not in doubt: the planner has sent each to the owner of its key.
 bool may_stray(const Query* write, const catalog::Table& table) {
   if (table.key.empty() || write->commandType == CMD_DELETE) return false;
   // A partition can gain a trigger without invalidating the plans for its parent.
-  if (write->commandType == CMD_MERGE || get_rel_relkind(table.relid) == RELKIND_PARTITIONED_TABLE)
-    return true;
+  if (write->commandType == CMD_MERGE || has_subclass(table.relid)) return true;
   if (write->commandType == CMD_INSERT && has_before_row_trigger(table.relid, CMD_INSERT)) return true;
   if (!pg::performs(write, CMD_UPDATE)) return false;
   const List* assignments = write->onConflict ? write->onConflict->onConflictSet : write->targetList;
@@ -78,9 +81,7 @@ void start_guard(ModifyTableState* write) {
   for (ResultRelInfo& target : std::span(write->resultRelInfo, write->mt_nrels)) {
     if (target.ri_RelationDesc->rd_rel->relkind == RELKIND_RELATION) watch_rows(&target, watcher);
   }
-  auto* guard = pg::make<Guard>(write->ps.state, root, watcher, 0);
-  pg::on_reset(CurrentMemoryContext, [guard] { guards = list_delete_ptr(guards, guard); });
-  pg::in_context(TopMemoryContext, [&] { guards = lappend(guards, guard); });
+  pg::enlist(guards, pg::make<Guard>(write->ps.state, root, watcher, 0), CurrentMemoryContext);
 }
 
 // What ExecutorFinish does first. It does no harm to do it twice.
@@ -94,20 +95,6 @@ void finish_modifying_ctes(EState* state) {
 }
 
 }  // namespace
-
-bool has_before_row_trigger(Oid table, CmdType operation) {
-  List* members =
-      has_subclass(table) ? find_all_inheritors(table, AccessShareLock, nullptr) : lappend_oid(NIL, table);
-  for (const Oid member : pg::each<Oid>(members)) {
-    Relation relation = table_open(member, AccessShareLock);
-    const TriggerDesc* triggers = relation->trigdesc;
-    const bool found = triggers && (operation == CMD_INSERT ? triggers->trig_insert_before_row
-                                                            : triggers->trig_update_before_row);
-    table_close(relation, NoLock);
-    if (found) return true;
-  }
-  return false;
-}
 
 void guard_writes(Query* query) {
   if (catalog::nodes().size() <= 1) return;

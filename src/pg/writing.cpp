@@ -29,8 +29,44 @@ bool performs(const Query* write, CmdType operation) {
          (operation == CMD_UPDATE && write->onConflict && write->onConflict->action == ONCONFLICT_UPDATE);
 }
 
+ResultRelInfo* trigger_target(EState* state, Oid table) {
+  for (const List* opened : {state->es_opened_result_relations, state->es_trig_target_relations}) {
+    for (auto* target : each<ResultRelInfo>(opened)) {
+      if (RelationGetRelid(target->ri_RelationDesc) == table && !target->ri_RootResultRelInfo) return target;
+    }
+  }
+  auto* target = makeNode(ResultRelInfo);
+  InitResultRelInfo(target, table_open(table, NoLock), 0, nullptr, state->es_instrument);
+  state->es_trig_target_relations = lappend(state->es_trig_target_relations, target);
+  return target;
+}
+
+Query* empty_write(Oid table, CmdType operation, Bitmapset* updated_columns) {
+  ParseState* parse = make_parsestate(nullptr);
+  Relation relation = table_open(table, RowExclusiveLock);
+  ParseNamespaceItem* item =
+      addRangeTableEntryForRelation(parse, relation, RowExclusiveLock, nullptr, false, false);
+  table_close(relation, NoLock);
+  auto* query = make_node<Query>();
+  query->commandType = operation;
+  query->rtable = parse->p_rtable;
+  query->resultRelation = item->p_rtindex;
+#if PG_VERSION_NUM >= 160000
+  query->rteperminfos = parse->p_rteperminfos;
+  item->p_perminfo->updatedCols = updated_columns;
+#else
+  item->p_rte->updatedCols = updated_columns;
+#endif
+  return query;
+}
+
 List* insert_row(EState* state, ResultRelInfo* target, TupleTableSlot* row) {
   simple_table_tuple_insert(target->ri_RelationDesc, row);
+  return index_row(state, target, row);
+}
+
+List* index_row(EState* state, ResultRelInfo* target, TupleTableSlot* row) {
+  if (target->ri_NumIndices == 0) return NIL;
 #if PG_VERSION_NUM >= 160000
   return ExecInsertIndexTuples(target, row, state, false, false, nullptr, NIL, false);
 #else

@@ -2,12 +2,11 @@
 // their transition tables hold the rows of all its nodes.
 #pragma once
 
-#include "colocate/core/placement_map.hpp"
-#include "colocate/pg/memory.hpp"
+#include "colocate/executor/hidden_triggers.hpp"
 
 namespace colocate::executor {
 
-// The sending side. It lives in the memory context that is current at find(). The surrounding statement must
+// Lives in the memory context that is current at find(). The surrounding statement must
 // queue AFTER triggers: it is not a SELECT, or it has modifying CTEs.
 class StatementTriggers {
  public:
@@ -23,9 +22,7 @@ class StatementTriggers {
 
  private:
   List* writes_ = NIL;  // of Query
+  bool cascades_ = false;
 };
-
-// The running side, in-process too: call between ExecutorStart and ExecutorRun of a fragment that writes.
-void hide_statement_triggers(QueryDesc* fragment);
 
 }  // namespace colocate::executor

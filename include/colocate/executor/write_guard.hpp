@@ -10,9 +10,6 @@ namespace colocate::executor {
 // other copies.
 void guard_writes(Query* query);
 
-// Whether a BEFORE ROW trigger of the table or of a partition could change a row that `operation` writes.
-bool has_before_row_trigger(Oid table, CmdType operation);
-
 // Call the first once a statement has started, and the second before it finishes.
 void start_guards(QueryDesc* statement);
 void settle_guards(QueryDesc* statement);

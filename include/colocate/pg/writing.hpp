@@ -21,10 +21,30 @@ inline std::span<Trigger> triggers_of(const TriggerDesc* triggers) {
   return {triggers->triggers, static_cast<size_t>(triggers->numtriggers)};
 }
 
+inline bool is_statement_trigger(const Trigger& trigger) {
+  return !TRIGGER_FOR_ROW(trigger.tgtype) &&
+         (trigger.tgtype & (TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE)) != 0;
+}
+
+// For a trigger with a transition table, which has exactly one event.
+inline CmdType operation_of(const Trigger& trigger) {
+  if (TRIGGER_FOR_INSERT(trigger.tgtype)) return CMD_INSERT;
+  return TRIGGER_FOR_UPDATE(trigger.tgtype) ? CMD_UPDATE : CMD_DELETE;
+}
+
+// Where the statement finds the AFTER STATEMENT triggers of `table`, opened now if need be.
+ResultRelInfo* trigger_target(EState* state, Oid table);
+
+// A query that has only a target, which it locks.
+Query* empty_write(Oid table, CmdType operation, Bitmapset* updated_columns);
+
 // Store a row and its index entries, without triggers or checks other than the indexes' own. The first
 // returns the indexes whose deferred constraints need a recheck.
 List* insert_row(EState* state, ResultRelInfo* target, TupleTableSlot* row);
 void update_row(EState* state, ResultRelInfo* target, ItemPointer position, TupleTableSlot* row);
+
+// The second half of insert_row, for a row that is already stored.
+List* index_row(EState* state, ResultRelInfo* target, TupleTableSlot* row);
 
 // An executor state with the range table of `query`, and nothing open.
 EState* executor_state_for(const Query* query);

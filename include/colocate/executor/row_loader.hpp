@@ -1,0 +1,53 @@
+// Takes the parsed rows of a COPY to the nodes that store them.
+#pragma once
+
+#include "colocate/pg/memory.hpp"
+#include "colocate/remote/rows.hpp"
+#include "colocate/txn/statement.hpp"
+
+namespace colocate::executor {
+
+enum class Load : uint8 {
+  bulk,    // the rows are final and checked: nodes store them many at a time
+  insert,  // nodes run an INSERT over them, with its triggers, partitions and guards
+};
+
+// Lives in the memory context that is current when it is made.
+class RowLoader {
+ public:
+  // A node that is being loaded serves nothing else. So unless `stream` promises that nothing else calls a
+  // node meanwhile, the rows are spooled and the nodes loaded in turn.
+  RowLoader(Relation table, List* columns, Load load, bool stream);
+
+  // `line` and `text` name the row's source in errors. Returns whether to call flush(node).
+  bool add(NodeId node, TupleTableSlot* row, uint64 line, std::string_view text);
+  void flush(NodeId node);
+
+  // Returns the number of rows stored.
+  uint64 finish();
+
+  std::span<const NodeId> nodes_loaded() const { return loaded_; }
+
+ private:
+  struct Destination {
+    remote::Writer chunk;
+    remote::Call* call = nullptr;
+    Tuplestorestate* spool = nullptr;
+  };
+
+  remote::Call* start(NodeId node);
+  void send_spool(Destination& destination);
+
+  MemoryContext context_ = CurrentMemoryContext;
+  Load load_;
+  bool stream_;
+  remote::RowCodec codec_;
+  remote::Writer request_;
+  TupleDesc spool_columns_;
+  txn::Statement* statement_;
+  std::span<const NodeId> nodes_;
+  pg::Vector<Destination> destinations_;  // as nodes_
+  pg::Vector<NodeId> loaded_;
+};
+
+}  // namespace colocate::executor

@@ -1,0 +1,149 @@
+"""Writes by concurrent sessions, and by sessions whose coordinator is a worker."""
+import concurrent.futures
+
+from support import ClusterTestCase, wait_until
+
+
+class WritesTestCase(ClusterTestCase):
+    workers = 2
+
+    def in_background(self, session, statement):
+        """Starts a statement, and returns its future once some backend waits for a row."""
+        pool = concurrent.futures.ThreadPoolExecutor(1)
+        self.addCleanup(pool.shutdown, wait=False)
+        future = pool.submit(session.execute, statement)
+        waiting = "SELECT FROM pg_locks WHERE NOT granted AND locktype IN ('transactionid', 'advisory')"
+        wait_until(lambda: future.done() or any(node.rows(waiting) for node in self.cluster.nodes))
+        self.assertFalse(future.done())
+        return future
+
+    def assertCopies(self, table, rows):
+        for node in self.cluster.nodes:
+            self.assertEqual(sorted(node.rows(f"SELECT * FROM {table}")), rows)
+
+
+class Concurrency(WritesTestCase):
+    def test_writer_of_a_moved_row_must_retry(self):
+        self.home.sql("""CREATE TABLE seat (id int, v int); SELECT create_distributed_table('seat', 'id');
+                         INSERT INTO seat SELECT i, 0 FROM generate_series(1, 20) i""")
+        mover = self.connect(autocommit=False)
+        mover.execute("UPDATE seat SET id = id + 100")
+        writer = self.in_background(self.connect(), "UPDATE seat SET v = 1")
+        mover.commit()
+        with self.assertSqlState("40001"):
+            writer.result()
+        self.assertEqual(self.home.rows("SELECT count(*), min(id), max(v) FROM seat"), [(20, 101, 0)])
+
+    def test_on_conflict_is_refused_when_a_trigger_changes_the_key(self):
+        self.home.sql("""CREATE TABLE ticket (id int PRIMARY KEY); SELECT create_distributed_table('ticket', 'id');
+                         CREATE FUNCTION shift() RETURNS trigger LANGUAGE plpgsql
+                           AS 'BEGIN new.id := -new.id; RETURN new; END';
+                         CREATE TRIGGER shift BEFORE INSERT ON ticket FOR EACH ROW EXECUTE FUNCTION shift()""")
+        with self.assertSqlState("0A000", "trigger changes the distribution key"):
+            self.connect().execute("INSERT INTO ticket SELECT generate_series(1, 20) ON CONFLICT DO NOTHING")
+
+    def test_reference_counters_lose_no_update(self):
+        self.home.sql("""CREATE TABLE keyed (id int PRIMARY KEY, n int); CREATE TABLE keyless (n int);
+                         SELECT create_reference_table('keyed'), create_reference_table('keyless');
+                         INSERT INTO keyed VALUES (1, 0); INSERT INTO keyless VALUES (0)""")
+
+        def count(session):
+            for _ in range(40):
+                session.execute("UPDATE keyed SET n = n + 1")
+                session.execute("UPDATE keyless SET n = n + 1")
+
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            list(pool.map(count, [self.connect(node) for node in self.cluster.nodes]))
+        self.assertCopies("keyed", [(1, 120)])
+        self.assertCopies("keyless", [(120,)])
+
+    def test_equal_reference_rows_do_not_block_each_other(self):
+        self.home.sql("""CREATE TABLE bag (n int); SELECT create_reference_table('bag');
+                         INSERT INTO bag VALUES (1), (1), (1)""")
+        sessions = [self.connect(autocommit=False) for _ in range(2)]
+        for session in sessions:
+            session.execute("DELETE FROM bag WHERE ctid = (SELECT ctid FROM bag LIMIT 1 FOR UPDATE SKIP LOCKED)")
+        for session in sessions:
+            session.commit()
+        self.assertCopies("bag", [(1,)])
+
+    def test_no_orphan_of_a_reference_row(self):
+        self.home.sql("""CREATE TABLE kind (id int PRIMARY KEY, name text);
+                         CREATE TABLE thing (id int, kind int REFERENCES kind);
+                         SELECT create_reference_table('kind'), create_distributed_table('thing', 'id');
+                         INSERT INTO kind VALUES (1), (2)""")
+        first = self.connect(autocommit=False)
+        first.execute("INSERT INTO thing VALUES (1, 1)")
+        self.home.sql("UPDATE kind SET name = 'not blocked'")
+        delete = self.in_background(self.connect(), "DELETE FROM kind WHERE id = 1")
+        first.commit()
+        with self.assertSqlState("23503"):
+            delete.result()
+
+        first.execute("DELETE FROM kind WHERE id = 2")
+        insert = self.in_background(self.connect(), "INSERT INTO thing VALUES (1, 2)")
+        first.commit()
+        with self.assertSqlState("23503"):
+            insert.result()
+
+
+class WorkerAsCoordinator(WritesTestCase):
+    def setUp(self):
+        self.session = self.connect(self.cluster.workers[0])
+
+    def test_sequences(self):
+        self.home.sql("""CREATE TABLE item (id serial, n int GENERATED ALWAYS AS IDENTITY (START 100));
+                         SELECT create_distributed_table('item', 'id'); INSERT INTO item DEFAULT VALUES""")
+        run = self.session.execute
+        self.assertEqual(run("INSERT INTO item DEFAULT VALUES RETURNING *").fetchall(), [(2, 101)])
+        self.assertEqual(run("SELECT currval('item_id_seq'), lastval()").fetchall(), [(2, 101)])
+        self.assertEqual(run("SELECT last_value FROM item_id_seq").fetchall(), [(2,)])
+        run("CREATE TEMPORARY TABLE staging (own serial, shared int DEFAULT nextval('item_id_seq'), v int)")
+        with self.session.cursor().copy("COPY staging (v) FROM stdin") as copy:
+            copy.write("7\n")
+        self.assertEqual(run("TABLE staging").fetchall(), [(1, 3, 7)])
+        run("DISCARD SEQUENCES")
+        with self.assertSqlState("55000"):
+            run("SELECT currval('item_id_seq')")
+
+    def test_copy(self):
+        for table, placement in [("whole", "1"), ("shared", "create_reference_table('shared')"),
+                                 ("spread", "create_distributed_table('spread', 'id')")]:
+            with self.subTest(table):
+                self.home.sql(f"CREATE TABLE {table} (id serial PRIMARY KEY, v int); SELECT {placement}")
+                cursor = self.session.cursor()
+                with cursor.copy(f"COPY {table} (v) FROM stdin") as copy:
+                    copy.write("".join(f"{v}\n" for v in range(1, 3001)))
+                with cursor.copy(f"COPY {table} FROM stdin") as copy:
+                    copy.write("".join(f"{v}\t{v}\n" for v in range(3001, 20001)))
+                self.assertEqual(self.home.rows(f"SELECT count(*) FROM {table} WHERE id = v"), [(20000,)])
+                for reader in cursor, self.connect().cursor():
+                    with reader.copy(f"COPY {table} (id) TO stdout") as copy:
+                        self.assertEqual(sorted(int(row[0]) for row in copy.rows()), list(range(1, 20001)))
+                    self.assertEqual(reader.rowcount, 20000)
+
+    def test_advisory_locks_exclude_across_nodes(self):
+        self.session.execute("SELECT pg_advisory_lock(1)")
+        other = self.connect(self.cluster.workers[1])
+        self.assertEqual(other.execute("SELECT pg_try_advisory_lock(1)").fetchall(), [(False,)])
+        with self.session.transaction():
+            self.session.execute("SELECT pg_advisory_xact_lock(2)")
+            waiter = self.in_background(other, "SELECT pg_advisory_xact_lock(2)")
+        waiter.result()
+        self.session.execute("DISCARD ALL")
+        self.assertEqual(other.execute("SELECT pg_try_advisory_lock(1)").fetchall(), [(True,)])
+
+    def test_notifications_from_triggers(self):
+        self.home.sql("""CREATE TABLE news (id int); SELECT create_distributed_table('news', 'id');
+                         CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql AS $$
+                           BEGIN NOTIFY news, 'some'; PERFORM pg_notify('news', new.id::text); RETURN NULL; END $$;
+                         CREATE TRIGGER tell AFTER INSERT ON news FOR EACH ROW EXECUTE FUNCTION tell()""")
+        for session in self.session, self.connect():
+            heard = []
+            session.add_notify_handler(lambda notification, heard=heard: heard.append(notification.payload))
+            session.execute("LISTEN news")
+            with session.transaction(force_rollback=True):
+                session.execute("INSERT INTO news VALUES (9)")
+            session.execute("INSERT INTO news SELECT generate_series(1, 6)")
+            session.execute("UNLISTEN news")
+            self.assertEqual(sorted(heard), [*"123456", "some"])

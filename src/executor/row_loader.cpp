@@ -1,0 +1,261 @@
+#include "colocate/executor/row_loader.hpp"
+
+#include "colocate/catalog/cache.hpp"
+#include "colocate/executor/moving_tables.hpp"
+#include "colocate/executor/plan.hpp"
+#include "colocate/executor/statement_triggers.hpp"
+#include "colocate/pg/copy.hpp"
+#include "colocate/pg/executing.hpp"
+#include "colocate/pg/nodes.hpp"
+#include "colocate/pg/writing.hpp"
+#include "colocate/remote/portable_tree.hpp"
+
+namespace colocate::executor {
+namespace {
+
+constexpr size_t kChunkBytes = size_t{64} * 1024;
+
+// PostgreSQL shows 100 bytes of a line, and marks it if there is more.
+constexpr int kShownBytes = 100 + MAX_MULTIBYTE_CHAR_LEN;
+
+// Precedes each row in a chunk, and is followed by the text and padding.
+struct RowSource {
+  uint64 line : 56;
+  uint64 text_bytes : 8;
+};
+
+// The rows of a request, on the node. While it lives, errors name the client's line.
+class Arrivals {
+ public:
+  Arrivals(remote::Request& request, Relation table)
+      : request_(request),
+        codec_(RelationGetDescr(table)),
+        row_(MakeSingleTupleTableSlot(RelationGetDescr(table), &TTSOpsMinimalTuple)) {
+    position_.cur_relname = RelationGetRelationName(table);
+    position_.line_buf.data = text_.data();
+  }
+
+  // Null at the end.
+  TupleTableSlot* next() {
+    if (chunk_.empty()) {
+      ErrorContextCallback* outer = std::exchange(error_context_stack, context_.previous);
+      const auto chunk = request_.receive();
+      error_context_stack = outer;
+      if (!chunk) return nullptr;
+      chunk_ = remote::Reader(*chunk);
+    }
+    const auto source = chunk_.get<RowSource>();
+    position_.cur_lineno = source.line;
+    position_.line_buf_valid = source.text_bytes > 0;
+    text_[chunk_.take(MAXALIGN(source.text_bytes)).copy(text_.data(), source.text_bytes)] = '\0';
+    codec_.get(chunk_, row_);
+    return row_;
+  }
+
+  uint64& line() { return position_.cur_lineno; }
+  bool at_end_of_chunk() const { return chunk_.empty(); }
+
+  template <class Work>
+  void consume(Work&& work) {
+    context_ = {error_context_stack, CopyFromErrorCallback, &position_};
+    error_context_stack = &context_;
+    work();
+    error_context_stack = context_.previous;
+    ExecDropSingleTupleTableSlot(row_);
+  }
+
+ private:
+  remote::Request& request_;
+  remote::RowCodec codec_;
+  TupleTableSlot* row_;
+  remote::Reader chunk_;
+  CopyFromStateData position_{};
+  std::array<char, 256> text_{};
+  ErrorContextCallback context_{};
+};
+
+uint64 store_in_bulk(Arrivals& arrivals, const Query* insert, CommandId command) {
+  EState* state = pg::executor_state_for(insert);
+  auto* target = pg::make<ResultRelInfo>();
+  ExecInitResultRelation(state, target, insert->resultRelation);
+  ExecOpenIndices(target, false);
+  Relation table = target->ri_RelationDesc;
+  BulkInsertState buffers = GetBulkInsertState();
+  pg::Vector<TupleTableSlot*> rows;
+  pg::Vector<uint64> lines;
+  uint64 stored = 0;
+
+  const auto store_batch = [&] {
+    table_multi_insert(table, rows.data(), static_cast<int>(lines.size()), command, 0, buffers);
+    for (size_t i = 0; i < lines.size(); ++i) {
+      arrivals.line() = lines[i];
+      ExecARInsertTriggers(state, target, rows[i], pg::index_row(state, target, rows[i]), nullptr);
+    }
+  };
+  AfterTriggerBeginQuery();
+  arrivals.consume([&] {
+    while (TupleTableSlot* row = arrivals.next()) {
+      if (rows.size() == lines.size()) rows.push_back(table_slot_create(table, &state->es_tupleTable));
+      ExecCopySlot(rows[lines.size()], row);
+      lines.push_back(arrivals.line());
+      if (!arrivals.at_end_of_chunk()) continue;
+      CHECK_FOR_INTERRUPTS();
+      pg::in_context(GetPerTupleMemoryContext(state), store_batch);
+      ResetPerTupleExprContext(state);
+      stored += lines.size();
+      lines.clear();
+    }
+  });
+  FreeBulkInsertState(buffers);
+  table_finish_bulk_insert(table, 0);
+  AfterTriggerEndQuery(state);
+  pg::release(state);
+  return stored;
+}
+
+// The plan's own source, one row of NULLs, gives way to the rows that arrive.
+uint64 run_insert(Arrivals& arrivals, Query* insert) {
+  struct Source {
+    PlanState node;
+    Arrivals* arrivals;
+  };
+  constexpr char kText[] = "COPY";
+  QueryDesc* statement =
+      CreateQueryDesc(pg_plan_query(insert, kText, kPlanOwnRows, nullptr), kText, GetActiveSnapshot(),
+                      InvalidSnapshot, None_Receiver, nullptr, nullptr, 0);
+  ExecutorStart(statement, 0);
+  hide_statement_triggers(statement);
+  PlanState*& input = outerPlanState(&pg::node_cast<ModifyTableState>(statement->planstate)->ps);
+  Source source{*input, &arrivals};
+  source.node.ExecProcNode = [](PlanState* node) {
+    CHECK_FOR_INTERRUPTS();
+    return reinterpret_cast<Source*>(node)->arrivals->next();
+  };
+  PlanState* planned = std::exchange(input, &source.node);
+  arrivals.consume([&] { pg::run_to_end(statement); });
+  input = planned;
+  const uint64 stored = statement->estate->es_processed;
+  ExecutorFinish(statement);
+  ExecutorEnd(statement);
+  FreeQueryDesc(statement);
+  return stored;
+}
+
+void serve_load(remote::Request& request) {
+  const Oid relid = remote::get_object(request.body, RelationRelationId);
+  const auto load = request.body.get<Load>();
+  List* columns = NIL;
+  while (!request.body.empty()) columns = lappend_int(columns, request.body.get<int>());
+
+  Relation table = table_open(relid, RowExclusiveLock);
+  hold_placement(relid);
+  const txn::StatementOnNode statement = txn::join_statement(lappend_oid(NIL, relid));
+  ParseState* parse = make_parsestate(nullptr);
+  pg::add_insert_target(parse, table, columns);
+  Query* insert = pg::insert_of_nulls(parse, table);
+  Arrivals arrivals(request, table);
+  remote::Writer reply;
+  reply.put(load == Load::bulk ? store_in_bulk(arrivals, insert, statement.output_command)
+                               : run_insert(arrivals, insert));
+  table_close(table, NoLock);
+  request.reply(reply.view());
+}
+
+const remote::Service kLoad("load rows", serve_load);
+
+uint64 rows_stored(remote::Call* call) {
+  const auto stored = remote::Reader(call->next().value_or("")).get<uint64>();
+  call->finish();
+  return stored;
+}
+
+size_t index_of(std::span<const NodeId> nodes, NodeId node) {
+  return std::lower_bound(nodes.begin(), nodes.end(), node) - nodes.begin();
+}
+
+}  // namespace
+
+RowLoader::RowLoader(Relation table, List* columns, Load load, bool stream)
+    : load_(load),
+      stream_(stream),
+      codec_(RelationGetDescr(table)),
+      spool_columns_(CreateTemplateTupleDesc(1)),
+      nodes_(catalog::table(RelationGetRelid(table)).group->nodes),
+      destinations_(nodes_.size()) {
+  TupleDescInitEntry(spool_columns_, 1, nullptr, BYTEAOID, -1, 0);
+  remote::put_object(request_, RelationRelationId, RelationGetRelid(table));
+  request_.put(load);
+  for (const int column : pg::each<int>(columns)) request_.put(column);
+  statement_ = txn::Statement::begin(GetActiveSnapshot(), InvalidSnapshot,
+                                     {.nodes = nodes_,
+                                      .relations = lappend_oid(NIL, RelationGetRelid(table)),
+                                      .writes = true,
+                                      .blind = true});
+}
+
+bool RowLoader::add(NodeId node, TupleTableSlot* row, uint64 line, std::string_view text) {
+  remote::Writer& chunk = destinations_[index_of(nodes_, node)].chunk;
+  // As on one server, an error in storing many rows at once names only the line's number.
+  const size_t shown =
+      load_ == Load::bulk ? 0 : pg_mbcliplen(text.data(), static_cast<int>(text.size()), kShownBytes);
+  chunk.put(RowSource{line, shown});
+  if (shown > 0)
+    text.copy(static_cast<char*>(memset(chunk.extend(MAXALIGN(shown)), 0, MAXALIGN(shown))), shown);
+  codec_.put(chunk, row);
+  return chunk.size() >= kChunkBytes;
+}
+
+remote::Call* RowLoader::start(NodeId node) {
+  loaded_.push_back(node);
+  return statement_->start(node, kLoad, remote::Access::write, request_.view());
+}
+
+void RowLoader::flush(NodeId node) {
+  Destination& destination = destinations_[index_of(nodes_, node)];
+  const std::string_view chunk = destination.chunk.view();
+  if (chunk.empty()) return;
+  pg::in_context(context_, [&] {
+    if (stream_) {
+      if (!destination.call) destination.call = start(node);
+      destination.call->send(chunk);
+      return;
+    }
+    if (!destination.spool) destination.spool = tuplestore_begin_heap(false, false, work_mem);
+    Datum bytes = PointerGetDatum(cstring_to_text_with_len(chunk.data(), static_cast<int>(chunk.size())));
+    bool is_null = false;
+    tuplestore_putvalues(destination.spool, spool_columns_, &bytes, &is_null);
+    pfree(DatumGetPointer(bytes));
+  });
+  destination.chunk.clear();
+}
+
+void RowLoader::send_spool(Destination& destination) {
+  TupleTableSlot* chunk = MakeSingleTupleTableSlot(spool_columns_, &TTSOpsMinimalTuple);
+  while (tuplestore_gettupleslot(destination.spool, true, false, chunk)) {
+    bool is_null = false;
+    const char* bytes = DatumGetPointer(slot_getattr(chunk, 1, &is_null));
+    destination.call->send({VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes)});
+  }
+  ExecDropSingleTupleTableSlot(chunk);
+  tuplestore_end(destination.spool);
+  destination.call->end_input();
+}
+
+uint64 RowLoader::finish() {
+  for (const NodeId node : nodes_) flush(node);
+  for (Destination& destination : destinations_) {
+    if (destination.call) destination.call->end_input();
+  }
+  uint64 stored = 0;
+  for (const NodeId node : nodes_) {
+    Destination& destination = destinations_[index_of(nodes_, node)];
+    if (destination.spool) {
+      destination.call = start(node);
+      send_spool(destination);
+    }
+    if (destination.call) stored += rows_stored(destination.call);
+  }
+  return stored;
+}
+
+}  // namespace colocate::executor
