@@ -95,9 +95,16 @@ class FileReader {
   remote::Writer buffer_;
 };
 
-void serve_file(remote::Request& request) {
-  FileReader file(request.body);
-  while (const auto frames = file.next()) request.reply(*frames);
+template <class Consume>
+void read_files(remote::Reader tickets, Consume&& consume) {
+  while (!tickets.empty()) {
+    FileReader file{remote::Reader(tickets.get_bytes())};
+    while (const auto frames = file.next()) consume(*frames);
+  }
+}
+
+void serve_files(remote::Request& request) {
+  read_files(request.body, [&](std::string_view frames) { request.reply(frames); });
 }
 
 void serve_release(remote::Request& request) {
@@ -105,7 +112,7 @@ void serve_release(remote::Request& request) {
   close_files([&](const OpenFile& file) { return file.exchange == exchange; });
 }
 
-const remote::Service kPull("pull exchange file", serve_file);
+const remote::Service kPull("pull exchange files", serve_files);
 const remote::Service kRelease("release exchange", serve_release);
 
 }  // namespace
@@ -134,23 +141,21 @@ std::string_view ExchangeFile::ticket() const {
 
 void pull_files(std::span<const std::string_view> tickets,
                 const std::function<void(std::string_view)>& consume) {
+  pg::HashMap<NodeId, remote::Writer> by_holder;
+  for (const std::string_view ticket : tickets)
+    by_holder[remote::Reader(ticket).get<NodeId>()].put_bytes(ticket);
   pg::Vector<remote::Call*> calls;
-  pg::Vector<std::string_view> own;
-  for (const std::string_view ticket : tickets) {
-    const auto holder = remote::Reader(ticket).get<NodeId>();
-    if (holder == catalog::this_node()) {
-      own.push_back(ticket);
-    } else {
-      calls.push_back(remote::start(holder, kPull, remote::Access::detached, ticket));
-    }
+  for (const auto& [holder, held] : by_holder) {
+    if (holder == catalog::this_node()) continue;
+    calls.push_back(remote::start(holder, kPull, remote::Access::detached, held.view()));
   }
-  for (const std::string_view ticket : own) {
-    FileReader file{remote::Reader(ticket)};
-    while (const auto frames = file.next()) consume(*frames);
+  if (const auto own = by_holder.find(catalog::this_node()); own != by_holder.end()) {
+    read_files(remote::Reader(own->second.view()), consume);
   }
-  // In the order they were started: a call that is read out of turn has its replies spooled.
-  for (remote::Call* call : calls) {
-    while (const auto frames = call->next()) consume(*frames);
+  while (!calls.empty()) {
+    const auto ready = calls.begin() + static_cast<ptrdiff_t>(remote::wait_for_any(calls));
+    const auto frames = (*ready)->next();
+    frames ? consume(*frames) : static_cast<void>(calls.erase(ready));
   }
 }
 

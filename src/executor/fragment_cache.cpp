@@ -31,8 +31,7 @@ Fragments& fragments() {
 
 struct Slot {
   Digest digest;
-  char* bytes;
-  size_t size;
+  std::string_view bytes;
 };
 
 std::array<Slot, kDefinitionSlots> slots;
@@ -47,14 +46,11 @@ double rows_in(QueryEnvironment* inputs, const RangeTblEntry* entry) {
 
 Definition get_definition(const RequestHeader& header, remote::Reader& request) {
   Slot& slot = slots[slot_of(header.digest)];
-  const std::string_view bytes =
-      header.has_definition ? request.get_bytes() : std::string_view(slot.bytes, slot.size);
+  const std::string_view bytes = header.has_definition ? request.get_bytes() : slot.bytes;
   if (!header.has_definition && slot.digest != header.digest) remote::Reader::malformed();
   if (header.remember) {
-    auto* copy = static_cast<char*>(MemoryContextAlloc(TopMemoryContext, bytes.size()));
-    bytes.copy(copy, bytes.size());
-    if (slot.bytes) pfree(slot.bytes);
-    slot = {header.digest, copy, bytes.size()};
+    const Slot old = std::exchange(slot, {header.digest, pg::copy_bytes(bytes, TopMemoryContext)});
+    if (!old.bytes.empty()) pfree(const_cast<char*>(old.bytes.data()));
   }
   remote::Reader in(bytes);
   return {.portable = in.get_bytes(), .source_text = in.get_text()};
@@ -66,7 +62,7 @@ CachedFragment* CachedFragment::load(const Digest& digest, const Definition& def
   const Query* query = unseal(definition.portable);
   CachedFragment* self = pg::in_context(memory, [&] {
     auto* loaded = pg::make<CachedFragment>();
-    loaded->source_text_ = pstrdup(definition.source_text);
+    loaded->definition_ = {pg::copy_bytes(definition.portable), pstrdup(definition.source_text)};
     loaded->query_ = pg::copy(query);
     pg::for_each<RangeTblEntry>(loaded->query_, [&](RangeTblEntry* entry) {
       if (entry->rtekind != RTE_NAMEDTUPLESTORE) return;
@@ -143,7 +139,8 @@ bool CachedFragment::suits(QueryEnvironment* inputs) const {
 PlannedStmt* CachedFragment::plan(ParamListInfo parameters, QueryEnvironment* inputs) {
   if (plans_ == nullptr) {
     for (auto* entry : pg::each<RangeTblEntry>(input_entries_)) entry->enrtuples = rows_in(inputs, entry);
-    plans_ = pg::CachedQuery::create(memory_, query_, source_text_, kPlanOwnRows | CURSOR_OPT_PARALLEL_OK);
+    plans_ = pg::CachedQuery::create(memory_, query_, definition_.source_text,
+                                     kPlanOwnRows | CURSOR_OPT_PARALLEL_OK);
   }
   PlannedStmt* plan = suits(inputs) ? plans_->plan(parameters, CurrentMemoryContext) : nullptr;
   if (plan == nullptr) retire();

@@ -39,8 +39,7 @@ class FragmentRun {
  public:
   explicit FragmentRun(remote::Reader request)
       : header(request.get<RequestHeader>()),
-        definition_(get_definition(header, request)),
-        fragment_(CachedFragment::acquire(header.digest, definition_)),
+        fragment_(CachedFragment::acquire(header.digest, get_definition(header, request))),
         arguments_(header.has_arguments ? get_arguments(request) : nullptr),
         inputs(request, *fragment_) {
     if (header.produces) partitioning = pg::make<Partitioning>(Partitioning::get(request));
@@ -50,7 +49,7 @@ class FragmentRun {
   const PlannedStmt* plan() {
     environment_ = inputs.complete(header.explain.only);
     while ((plan_ = fragment_->plan(arguments_, environment_)) == nullptr) {
-      fragment_ = CachedFragment::acquire(header.digest, definition_);
+      fragment_ = CachedFragment::acquire(header.digest, fragment_->definition());
     }
     check_epoch(header);
     inputs.prepare_for(plan_);
@@ -58,8 +57,8 @@ class FragmentRun {
   }
 
   QueryDesc* start(const txn::StatementOnNode& statement) {
-    query_ = CreateQueryDesc(plan_, fragment_->source_text(), statement.snapshot, statement.crosscheck,
-                             None_Receiver, arguments_, environment_, header.explain.instrument);
+    query_ = CreateQueryDesc(plan_, source_text(), statement.snapshot, statement.crosscheck, None_Receiver,
+                             arguments_, environment_, header.explain.instrument);
     ExecutorStart(query_, header.explain.only ? EXEC_FLAG_EXPLAIN_ONLY : 0);
     if (fragment_->writes() || plan_->rowMarks != NIL)
       query_->estate->es_output_cid = statement.output_command;
@@ -84,12 +83,11 @@ class FragmentRun {
   }
 
   bool writes() const { return fragment_->writes(); }
-  const char* source_text() const { return fragment_->source_text(); }
+  const char* source_text() const { return fragment_->definition().source_text; }
 
   const RequestHeader header;
 
  private:
-  Definition definition_;
   CachedFragment* fragment_;
   ParamListInfo arguments_;
   QueryEnvironment* environment_ = nullptr;

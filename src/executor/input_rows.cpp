@@ -42,8 +42,7 @@ void InputRows::add(std::string_view frames) {
     Store* store = stores_.at(frame.subject);
     if (store == nullptr) continue;
     if (frame.kind == FrameKind::file) {
-      auto* ticket = static_cast<char*>(palloc(frame.bytes.size()));
-      tickets_.emplace_back(ticket, frame.bytes.copy(ticket, frame.bytes.size()));
+      tickets_.push_back(pg::copy_bytes(frame.bytes));
       continue;
     }
     store->blocks.append(frame.bytes);

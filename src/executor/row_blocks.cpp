@@ -24,9 +24,8 @@ File open_temporary_file(ResourceOwner owner) {
 
 void RowBlocks::append(std::string_view rows) {
   if (in_memory_ + rows.size() <= static_cast<size_t>(work_mem) * 1024) {
-    auto* copy = static_cast<char*>(MemoryContextAlloc(blocks_.get_allocator().context, rows.size()));
-    in_memory_ += rows.copy(copy, rows.size());
-    blocks_.push_back({copy, 0, rows.size()});
+    blocks_.push_back({pg::copy_bytes(rows, blocks_.get_allocator().context).data(), 0, rows.size()});
+    in_memory_ += rows.size();
     return;
   }
   if (!file_) file_ = open_temporary_file(owner_);

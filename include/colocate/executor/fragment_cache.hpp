@@ -20,7 +20,7 @@ class CachedFragment {
   // Loads the fragment unless it is cached. The result lasts until the current context is reset.
   static CachedFragment* acquire(const Digest& digest, const Definition& definition);
 
-  const char* source_text() const { return source_text_; }
+  const Definition& definition() const { return definition_; }
   bool writes() const { return query_->commandType != CMD_SELECT || query_->hasModifyingCTE; }
 
   // Describes an input, in the current context; none if the query does not read it.
@@ -39,7 +39,7 @@ class CachedFragment {
 
   Digest digest_;
   MemoryContext memory_;
-  const char* source_text_;
+  Definition definition_;
   Query* query_;
   List* input_entries_ = NIL;  // the RangeTblEntry nodes in `query_`
   pg::CachedQuery* plans_ = nullptr;

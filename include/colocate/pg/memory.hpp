@@ -49,6 +49,12 @@ T* make(Args&&... args) {
   return new (palloc(sizeof(T))) T{std::forward<Args>(args)...};
 }
 
+// A MAXALIGNed copy.
+inline std::string_view copy_bytes(std::string_view bytes, MemoryContext context = CurrentMemoryContext) {
+  auto* copy = static_cast<char*>(MemoryContextAlloc(context, bytes.size()));
+  return {copy, bytes.copy(copy, bytes.size())};
+}
+
 // Calls `cleanup`, which must not raise an error, when `context` is reset or deleted.
 template <class Cleanup>
 void on_reset(MemoryContext context, Cleanup cleanup) {
