@@ -1,0 +1,169 @@
+"""What fragments and exchanges leave behind, what they may use, and what EXPLAIN says of them."""
+import json
+import re
+import threading
+import xml.etree.ElementTree as ElementTree
+
+from support import ClusterTestCase, wait_until
+
+SCHEMA = """
+CREATE TABLE item (id int PRIMARY KEY, label text);
+CREATE TABLE sale (id int PRIMARY KEY, item_id int, label text);
+CREATE TABLE wanted (id int, label text);
+SELECT create_distributed_table('item', 'id'), create_distributed_table('sale', 'id');
+INSERT INTO item SELECT i, md5(i::text) FROM generate_series(1, 60000) i;
+INSERT INTO sale SELECT i, 60001 - i, md5(i::text) FROM generate_series(1, 60000) i;
+INSERT INTO wanted SELECT i, md5(i::text) FROM generate_series(1, 20000) i;
+ANALYZE item, sale, wanted;
+ALTER DATABASE postgres SET colocate.enable_repartition_joins = on;
+"""
+JOIN = "FROM sale JOIN item ON item.id = sale.item_id"
+COUNT = f"SELECT count(*) {JOIN} WHERE sale.label <> item.label"
+# Its consumers wait for whoever has locked item 1.
+BLOCKED = "UPDATE item SET label = sale.label FROM sale WHERE item.id = sale.item_id"
+
+
+def find(tree, key):
+    """Every value of `key` in a JSON plan."""
+    if isinstance(tree, dict):
+        return ([tree[key]] if key in tree else []) + find(list(tree.values()), key)
+    return [value for child in tree for value in find(child, key)] if isinstance(tree, list) else []
+
+
+class Exchanges(ClusterTestCase):
+    workers = 3
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.home.sql(SCHEMA)
+
+    def temporary_files(self):
+        return [file for node in self.cluster.nodes for file in node.data.glob("base/pgsql_tmp/*")]
+
+    def start_blocked_exchange(self):
+        """Gives the session, and a function that waits for its statement and returns the error."""
+        holder, session, errors = self.connect(), self.connect(), []
+        holder.execute("BEGIN; SELECT FROM item WHERE id = 1 FOR UPDATE")
+
+        def run():
+            try:
+                session.execute(BLOCKED)
+            except Exception as error:
+                errors.append(error)
+
+        def error():
+            thread.join()
+            holder.close()
+            return errors[0]
+
+        thread = threading.Thread(target=run)
+        thread.start()
+        waiting = "SELECT FROM pg_locks WHERE NOT granted"
+        wait_until(lambda: any(node.rows(waiting) for node in self.cluster.workers))
+        self.assertNotEqual(self.temporary_files(), [])
+        return session, error
+
+    def test_files_go_with_their_statement(self):
+        session = self.connect()
+        session.execute("BEGIN")
+        self.assertEqual(session.execute(COUNT).fetchone(), (60000,))
+        self.assertEqual(self.temporary_files(), [])
+        session.execute(f"DECLARE c CURSOR FOR SELECT * {JOIN}; FETCH 1 FROM c")
+        self.assertNotEqual(self.temporary_files(), [])
+        session.execute("CLOSE c")
+        self.assertEqual(self.temporary_files(), [])
+
+    def test_an_error_leaves_no_file(self):
+        session = self.connect()
+        session.execute("BEGIN; SAVEPOINT before")
+        with self.assertSqlState("22012"):
+            session.execute(f"SELECT sum(1 / (item.id + sale.id - 60001)) {JOIN}")
+        session.execute("ROLLBACK TO before")
+        self.assertEqual(session.execute("SELECT count(*) FROM item").fetchone(), (60000,))
+        self.assertEqual(self.temporary_files(), [])
+
+    def test_a_cancel_leaves_no_file(self):
+        session, error = self.start_blocked_exchange()
+        session.cancel()
+        self.assertEqual(error().sqlstate, "57014")
+        wait_until(lambda: not self.temporary_files())
+
+    def test_a_crash_leaves_no_file(self):
+        _, error = self.start_blocked_exchange()
+        self.home.crash()
+        error()
+        self.home.start()
+        wait_until(lambda: not self.temporary_files())
+        self.assertEqual(self.home.rows(COUNT), [(60000,)])
+
+    def test_files_count_against_temp_file_limit(self):
+        session = self.connect()
+        session.execute("SET temp_file_limit = '100kB'; SET work_mem = '64MB'")
+        with self.assertSqlState("53400", "temp_file_limit"):
+            session.execute(COUNT)
+
+    def test_the_size_limit_names_the_input(self):
+        session = self.connect()
+        session.execute("SET colocate.max_intermediate_result_size = '200kB'")
+        with self.assertSqlState("53400", "sale"):
+            session.execute(COUNT)
+        with self.assertSqlState("53400", "wanted"):
+            session.execute("SELECT count(*) FROM item JOIN wanted USING (id) WHERE item.label <> wanted.label")
+        session.execute("BEGIN")
+        inserted = session.execute("INSERT INTO item SELECT -id, label FROM wanted")
+        self.assertEqual(inserted.rowcount, 20000)
+
+    def test_single_node_only(self):
+        session = self.connect()
+        session.execute("SET colocate.single_node_only = on")
+        for key in range(1, 10):
+            session.execute("SELECT * FROM item JOIN sale USING (id) WHERE id = %s", [key])
+        for statement in ("SELECT count(*) FROM item", "UPDATE item SET label = '' WHERE label = ''", COUNT,
+                          "INSERT INTO item SELECT -i FROM generate_series(1, 50) i"):
+            with self.subTest(statement), self.assertSqlState("0A000", "more than one node"):
+                session.execute(statement)
+
+    def test_explain_in_every_format(self):
+        def explain(options):
+            rows = self.connect().execute(f"EXPLAIN ({options}) {COUNT}").fetchall()
+            return "\n".join(row[0] if isinstance(row[0], str) else json.dumps(row[0]) for row in rows)
+
+        [[exchange]] = find(json.loads(explain("ANALYZE, FORMAT JSON")), "Exchanges")
+        self.assertEqual((exchange["Strategy"], exchange["Rows Moved"]), ("repartition", 60000))
+        self.assertIn("sale", exchange["Tables"])
+        self.assertGreater(exchange["Bytes Moved"], 60000 * 32)
+        self.assertEqual([plan["Node"] for plan in exchange["Node Plans"]], [1, 2, 3])
+        self.assertEqual(sum(plan["Plan"]["Actual Rows"] for plan in exchange["Node Plans"]), 60000)
+
+        [[planned]] = find(json.loads(explain("FORMAT JSON")), "Exchanges")
+        self.assertNotIn("Rows Moved", planned)
+        self.assertGreater(planned["Estimated Bytes"], 0)
+
+        tables = ElementTree.fromstring(explain("ANALYZE, VERBOSE, FORMAT XML")).findall(".//{*}Relation-Name")
+        self.assertEqual(sorted(table.text for table in tables), ["item"] * 3 + ["sale"] * 3)
+        self.assertRegex(explain("FORMAT YAML"), r'\n( +)- Node: 1\n\1  Plan: \n\1    Node Type: "')
+        self.assertRegex(explain("COSTS OFF"), r"\n( +)Exchange: repartition\n(.*\n)+\1  Plan on Node 1:\n\1    Seq Scan")
+
+    def test_explain_analyze_runs_a_write_once(self):
+        session = self.connect()
+        session.execute("BEGIN")
+        session.execute("EXPLAIN ANALYZE UPDATE item SET label = label || '!' WHERE id < 10")
+        session.execute("EXPLAIN UPDATE item SET label = label || '!' WHERE id < 10")
+        self.assertEqual(session.execute("SELECT DISTINCT length(label) FROM item WHERE id < 10").fetchall(), [(33,)])
+
+    def test_the_coordinator_streams_in_flat_memory(self):
+        def peak_after(copies):
+            session = self.connect()
+            session.execute("SET work_mem = '1MB'")
+            with session.cursor().copy(f"COPY (SELECT id, repeat(label, {copies}) FROM item ORDER BY id) TO STDOUT") as rows:
+                self.assertEqual(sum(1 for _ in rows), 60000)
+            with open(f"/proc/{session.info.backend_pid}/status") as status:
+                return int(re.search(r"VmHWM:\s+(\d+)", status.read())[1])
+
+        self.assertLess(peak_after(50) - peak_after(5), 8 * 1024)  # kB, for 85 MB more
+
+    def test_our_aggregates_are_not_for_users(self):
+        for call in ("colocate.combine('sum(numeric)', 'x'::bytea, NULL::numeric)", "colocate.collect(ROW(1))"):
+            with self.subTest(call), self.assertSqlState("0A000", "cannot be called from SQL"):
+                self.connect().execute(f"SELECT {call}")
