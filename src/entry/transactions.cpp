@@ -1,7 +1,123 @@
+// The hooks and settings of connections and transactions.
 #include "colocate/entry/install.hpp"
+#include "colocate/pg/boundary.hpp"
+#include "colocate/remote/participants.hpp"
+#include "colocate/remote/server.hpp"
+#include "colocate/txn/commit.hpp"
+
+extern "C" {
+#include "catalog/pg_language.h"
+#include "parser/analyze.h"
+#include "tcop/pquery.h"
+}
 
 namespace colocate::entry {
+namespace {
 
-void install_transactions() {}
+post_parse_analyze_hook_type next_analyze;
+ProcessUtility_hook_type next_utility;
+object_access_hook_type next_object_access;
+fmgr_hook_type next_fmgr;
+
+// Only a client's own Query message qualifies, before a portal exists for it.
+bool asks_to_serve(const ParseState* parser, const Query* query) {
+  return query->utilityStmt != nullptr && IsA(query->utilityStmt, VariableShowStmt) &&
+         parser->p_sourcetext == debug_query_string &&
+         strcmp(debug_query_string, remote::kServeStatement) == 0 && ActivePortal == nullptr &&
+         error_context_stack == nullptr && !IsTransactionBlock() && MyBackendType == B_BACKEND &&
+         remote::served_session() == nullptr;
+}
+
+void after_analysis(ParseState* parser, Query* query, JumbleState* jumble) {
+  if (asks_to_serve(parser, query)) {
+    if (!superuser() || !superuser_arg(GetAuthenticatedUserId())) {
+      ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+              errmsg("only a superuser can connect as a node"));
+    }
+    pg::boundary(remote::serve);
+  }
+  if (next_analyze) next_analyze(parser, query, jumble);
+}
+
+void run_utility(PlannedStmt* plan, const char* text, bool read_only_tree, ProcessUtilityContext context,
+                 ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* destination,
+                 QueryCompletion* completion) {
+  const Node* statement = plan->utilityStmt;
+  const bool may_set = !IsA(statement, TransactionStmt) && !IsA(statement, ExecuteStmt) &&
+                       !IsA(statement, FetchStmt) && !IsA(statement, CallStmt);
+  // Extension scripts and maintenance commands change settings without a SET statement.
+  if (may_set) remote::settings_may_have_changed();
+  (next_utility ? next_utility : standard_ProcessUtility)(plan, text, read_only_tree, context, parameters,
+                                                          environment, destination, completion);
+  if (may_set) remote::settings_may_have_changed();
+}
+
+// set_config can, and so can an extension's function such as pg_trgm's set_limit.
+bool may_change_settings(Oid function) {
+  if (function < FirstNormalObjectId) return function == F_SET_CONFIG;
+  HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+  if (tuple == nullptr) return false;
+  const auto* row = reinterpret_cast<Form_pg_proc>(GETSTRUCT(tuple));
+  const bool may = row->prolang == ClanguageId && row->provolatile == PROVOLATILE_VOLATILE &&
+                   strstr(NameStr(row->proname), "set") != nullptr;
+  ReleaseSysCache(tuple);
+  return may;
+}
+
+void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int sub_id, void* argument) {
+  if (access == OAT_FUNCTION_EXECUTE && may_change_settings(object)) remote::settings_may_change_any_time();
+  if (next_object_access) next_object_access(access, catalog, object, sub_id, argument);
+}
+
+// PostgreSQL calls this around functions that have a SET clause.
+void on_function_call(FmgrHookEventType event, FmgrInfo* function, Datum* state) {
+  remote::settings_may_have_changed();
+  if (next_fmgr) next_fmgr(event, function, state);
+}
+
+void on_transaction_event(XactEvent event, void*) {
+  pg::boundary([&] {
+    switch (event) {
+      case XACT_EVENT_PRE_COMMIT: txn::before_commit(); return;
+      case XACT_EVENT_PRE_PREPARE: txn::before_prepare(); return;
+      case XACT_EVENT_COMMIT:
+      case XACT_EVENT_PREPARE: txn::after_commit(); break;
+      case XACT_EVENT_ABORT: txn::after_abort(); break;
+      default: return;
+    }
+    remote::settings_at_end(true, event != XACT_EVENT_ABORT);
+  });
+}
+
+void on_subtransaction_event(SubXactEvent event, SubTransactionId, SubTransactionId, void*) {
+  pg::boundary([&] {
+    if (event == SUBXACT_EVENT_COMMIT_SUB) remote::release_savepoint_on_nodes();
+    if (event != SUBXACT_EVENT_ABORT_SUB) return;
+    remote::roll_back_savepoint_on_nodes();
+    remote::settings_at_end(false, false);
+  });
+}
+
+void define_settings() {
+  DefineCustomIntVariable("colocate.node_timeout", "How long to wait for a node that does not answer at all.",
+                          nullptr, &remote::node_timeout_ms, 10000, 1000, 3600000, PGC_USERSET, GUC_UNIT_MS,
+                          nullptr, nullptr, nullptr);
+  DefineCustomStringVariable("colocate.node_conninfo", "More libpq options for connections to other nodes.",
+                             nullptr, &remote::node_conninfo, "", PGC_SIGHUP, GUC_SUPERUSER_ONLY, nullptr,
+                             nullptr, nullptr);
+}
+
+}  // namespace
+
+void install_transactions() {
+  define_settings();
+  remote::install_session_state();
+  next_analyze = std::exchange(post_parse_analyze_hook, after_analysis);
+  next_utility = std::exchange(ProcessUtility_hook, run_utility);
+  next_object_access = std::exchange(object_access_hook, on_object_access);
+  next_fmgr = std::exchange(fmgr_hook, on_function_call);
+  RegisterXactCallback(on_transaction_event, nullptr);
+  RegisterSubXactCallback(on_subtransaction_event, nullptr);
+}
 
 }  // namespace colocate::entry

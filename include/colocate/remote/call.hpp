@@ -11,12 +11,16 @@
 
 namespace colocate::remote {
 
+class Link;
+
 // The serving side of a call.
 class Request {
  public:
   Reader body;
 
+  // Small replies are gathered until the handler ends, waits or flushes.
   virtual void reply(std::string_view chunk) = 0;
+  virtual void flush() {}
 
   // The next chunk that the caller sent with Call::send, valid until the next; none after end_input.
   virtual std::optional<std::string_view> receive() = 0;
@@ -37,6 +41,8 @@ class Service {
   // `name` is unique; its hash identifies the service on the wire.
   Service(const char* name, Handler handler);
 
+  static const Service& with_id(uint32 id);
+
   const char* const name;
   const Handler handler;
   const uint32 id;
@@ -48,6 +54,7 @@ enum class Access : uint8 {
   write,       // may write or lock, and commits with the caller
   lone_write,  // a write that is the whole transaction: commits at once, unless it calls other nodes
   detached,    // in a transaction of its own, over a direct connection even from a serving node
+  control,     // for commit and abort: runs between calls, and starts no transaction
 };
 
 // The calling side. It belongs to the memory context that was current at its start: when that goes, an
@@ -57,7 +64,7 @@ class Call {
   // The next reply, MAXALIGNed and valid until the next; none at the end. Raises the node's error.
   virtual std::optional<std::string_view> next() = 0;
 
-  // Whether next() would return without waiting.
+  // Whether next() would return without waiting. It does not look at the socket: wait_for_any does.
   virtual bool ready() = 0;
 
   // Streams input to Request::receive, waiting while the node lags behind.
@@ -66,6 +73,9 @@ class Call {
 
   // Drops the remaining replies and asks the handler to stop. The transaction goes on.
   virtual void abandon() = 0;
+
+  // For wait_for_any: the connection that a call is waiting on while it is not ready.
+  virtual Link* awaited_link() { return nullptr; }
 
   // Waits for the end, dropping replies.
   void finish() {
@@ -78,7 +88,8 @@ class Call {
 };
 
 // Sends the request without waiting for the node. Calls to one node run in the order they were started;
-// unread replies to earlier ones are spooled, to disk if need be.
+// unread replies to earlier ones are spooled, to disk if need be. A call that is in-process or relayed runs
+// when its input ends or it is first awaited. End the input of all calls to a node before awaiting one.
 Call* start(NodeId node, const Service& service, Access access, std::string_view request);
 
 // Waits until one of the calls is ready, and returns its index.

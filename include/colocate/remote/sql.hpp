@@ -18,4 +18,7 @@ enum class RunAs { caller, superuser };
 pg::Vector<SqlResult> run_sql(std::span<const NodeId> nodes, Access access, RunAs user, const char* sql,
                               std::initializer_list<const char*> parameters = {});
 
+// The same for this node alone, as the current user, with no call around it.
+void run_sql_here(const char* sql, std::initializer_list<const char*> parameters = {});
+
 }  // namespace colocate::remote

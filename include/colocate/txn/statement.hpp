@@ -10,9 +10,10 @@ namespace colocate::txn {
 struct Reach {
   std::span<const NodeId> nodes;  // sorted; includes this node if it reads its own rows
   List* relations;                // OIDs, already locked here
-  bool one_round;                 // at most one call per node, all started before any is awaited
-  bool writes;                    // writes or locks rows
-  bool blind = false;             // only inserts rows that it is given, so it needs no cut
+  // At most one call per node, all started before any is awaited. If they only read, they may be run twice.
+  bool one_round;
+  bool writes;         // writes or locks rows
+  bool blind = false;  // only stores rows that it was given, and so needs no cut
 };
 
 // Lives in the memory context that is current at begin(), and releases its snapshots with it.
@@ -22,11 +23,14 @@ class Statement {
   static Statement* begin(Snapshot snapshot, Snapshot crosscheck, const Reach& reach);
 
   // The snapshot for this node's own rows: the one given, or the cut's.
-  Snapshot local_snapshot() const;
+  virtual Snapshot local_snapshot() const = 0;
 
   // Like remote::start, for a handler that calls join_statement.
-  remote::Call* start(NodeId node, const remote::Service& service, remote::Access access,
-                      std::string_view request);
+  virtual remote::Call* start(NodeId node, const remote::Service& service, remote::Access access,
+                              std::string_view request) = 0;
+
+ protected:
+  ~Statement() = default;
 };
 
 struct StatementOnNode {

@@ -1,0 +1,19 @@
+// The coordinator's work for a node: the calls that code on the node starts, and its notices.
+#pragma once
+
+#include "colocate/remote/link.hpp"
+
+namespace colocate::remote {
+
+// Runs `call`, here or on its target, and answers it. `origin` is the subtransaction that started what the
+// node is doing, or invalid if nobody wants that any more. An error that the node cannot catch is raised
+// here.
+void serve_relayed(Link& from, Incoming& call, SubTransactionId origin);
+
+// Whether the coordinator is now working for a node, which is waiting for the result.
+bool relaying();
+
+// Passes a node's notice on to the client, and releases the frame.
+void relay_notice(Frame frame);
+
+}  // namespace colocate::remote

@@ -1,0 +1,45 @@
+// The transaction that a node runs for a coordinator. It mirrors the coordinator's savepoints and command
+// ids.
+#pragma once
+
+#include "colocate/remote/frame.hpp"
+
+namespace colocate::remote::served {
+
+// Starts the transaction and the savepoints that a call needs.
+void begin_call(const CallHeader& header);
+
+// For a call that runs inside another.
+void begin_inner_call(const CallHeader& header);
+
+// Commits, unless the transaction has something to keep.
+void end_call(const CallHeader& header);
+
+// Rolls back as far as a failed call requires. The rest then fails until the coordinator has rolled back too.
+void fail_call(const CallHeader& header);
+
+// What the coordinator must know of the transaction.
+NodeState report_state();
+
+// Whether the transaction lasts beyond the call in progress, so far.
+bool is_kept();
+
+// Lets the transaction end with the call in progress, if only Access::keep has kept it.
+void stop_keeping();
+
+// The subtransactions that mirror the coordinator's.
+int savepoints();
+
+// This node's command id for one of the coordinator's.
+CommandId local_command(CommandId coordinators);
+
+// For the handlers of control calls.
+void release_savepoint(int depth);
+void roll_back_savepoint(int depth);
+void fire_deferred_triggers();
+void prepare(const char* gid);
+void commit();
+void abort();
+void end_reading();  // the coordinator has committed, and this node wrote nothing
+
+}  // namespace colocate::remote::served

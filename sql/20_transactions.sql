@@ -1,0 +1,14 @@
+
+-- How nodes know each other. Row security with no policy also keeps out pg_read_all_data.
+CREATE TABLE colocate.cluster_secret (
+  login text NOT NULL, -- the superuser that nodes log in as
+  secret text NOT NULL,
+  previous text -- still accepted, while a rotation reaches every node
+);
+ALTER TABLE colocate.cluster_secret
+  ENABLE ROW LEVEL SECURITY, ALTER secret SET STATISTICS 0, ALTER previous SET STATISTICS 0;
+INSERT INTO colocate.cluster_secret VALUES (current_user, gen_random_uuid()::text || gen_random_uuid());
+
+-- The distributed transactions that this node has decided to commit, until every node has done so.
+CREATE TABLE colocate.decisions (token bigint NOT NULL);
+ALTER TABLE colocate.decisions ENABLE ROW LEVEL SECURITY;

@@ -1,0 +1,95 @@
+#include "colocate/remote/callee.hpp"
+
+#include "colocate/pg/memory.hpp"
+#include "colocate/remote/report.hpp"
+
+namespace colocate::remote {
+
+bool Inbox::accept(Frame frame) {
+  const FrameHeader header = frame.header();
+  if (header.kind == FrameKind::session) {
+    session_ = std::make_shared<const std::string>(frame.payload());
+  } else if (header.kind == FrameKind::call) {
+    const bool complete = frame.payload().size() >= sizeof(CallHeader);
+    if (complete) {
+      calls_.push_back(std::make_unique<Incoming>(frame, session_));
+    } else {
+      frame.release();
+    }
+    return complete;
+  } else {
+    // A call that failed is gone, though its input keeps coming.
+    for (const auto& call : calls_) {
+      if (call->id() != header.call) continue;
+      if (header.kind == FrameKind::input) call->input.push(std::exchange(frame, {}));
+      call->input_ended |= header.kind == FrameKind::end_input;
+      call->abandoned |= header.kind == FrameKind::abandon;
+    }
+  }
+  frame.release();
+  return true;
+}
+
+void Inbox::remove(const Incoming* call) {
+  std::erase_if(calls_, [call](const auto& other) { return other.get() == call; });
+}
+
+void Outcome::accept(Frame frame) {
+  if (frame.header().kind == FrameKind::reply) {
+    replies.push(frame);
+    return;
+  }
+  ended = true;
+  if (frame.header().kind == FrameKind::error) {
+    error = frame.payload().substr(std::min(sizeof(NodeState), frame.payload().size()));
+    if (error.empty()) error.push_back('\0');
+  }
+  frame.release();
+}
+
+std::optional<std::string_view> Outcome::next() {
+  const std::optional<std::string_view> reply = replies.pop();
+  if (reply || error.empty()) return reply;
+  raise_report(error);
+  Reader::malformed();
+}
+
+CallHeader describe_call(NodeId target, const Service& service, Access access) {
+  CallHeader header{};
+  header.service = service.id;
+  header.target = target;
+  header.access = access;
+  if (access == Access::control) return header;
+  // Marking the command as used makes the next one see what this one writes.
+  header.command = GetCurrentCommandId(is_write(access));
+  header.subtransaction = GetCurrentSubTransactionId();
+  header.savepoints = access == Access::detached ? 0 : GetCurrentTransactionNestLevel() - 1;
+  header.transaction_start = GetCurrentTransactionStartTimestamp();
+  header.statement_start = GetCurrentStatementStartTimestamp();
+  header.isolation = static_cast<uint8>(access == Access::detached ? XACT_READ_COMMITTED : XactIsoLevel);
+  header.read_only = access != Access::detached && XactReadOnly;
+  return header;
+}
+
+void run_handler(const Service& service, Request& request) {
+  MemoryContext memory =
+      AllocSetContextCreate(CurrentMemoryContext, "colocate handler", ALLOCSET_DEFAULT_SIZES);
+  PushActiveSnapshot(IsInParallelMode() ? GetActiveSnapshot() : GetTransactionSnapshot());
+  pg::in_context(memory, [&] { service.handler(request); });
+  // A detached handler may have ended the transaction, and the snapshot with it.
+  if (ActiveSnapshotSet()) PopActiveSnapshot();
+  MemoryContextDelete(memory);
+}
+
+void refuse_write_under_subtransaction() {
+  ereport(
+      ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+      errmsg("cannot write to another node from inside this exception block"),
+      errdetail("A function or trigger is running on a node, and rolling the block back would not undo "
+                "exactly what the block wrote."),
+      errhint("Move the write out of the block that has the EXCEPTION clause, or give the tables the same "
+              "distribution key."));
+  pg_unreachable();
+}
+
+}  // namespace colocate::remote
