@@ -24,7 +24,8 @@ CREATE TABLE colocate.catalog_group (
   epoch bigint NOT NULL,
   open boolean NOT NULL, -- whether tables join it by default
   zone_name text,
-  shard_count int NOT NULL DEFAULT 1 -- as asked for: splits and isolated tenants do not count
+  shard_count int NOT NULL DEFAULT 1, -- as asked for: splits and isolated tenants do not count
+  name uuid -- identifies it in a dump
 );
 
 CREATE TABLE colocate.catalog_shard (
@@ -43,7 +44,8 @@ CREATE TABLE colocate.catalog_table (
   table_name regclass PRIMARY KEY,
   group_id int NOT NULL, -- 0 for a reference table
   key smallint[] NOT NULL,
-  pending boolean NOT NULL
+  pending boolean NOT NULL,
+  zone_name text -- of a reference table; other tables are in their group's
 );
 CREATE INDEX ON colocate.catalog_table (group_id);
 

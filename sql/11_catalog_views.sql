@@ -17,7 +17,7 @@ SELECT t.table_name,
              ORDER BY k.position) AS key,
        t.group_id,
        (SELECT count(*)::int FROM colocate.catalog_shard s WHERE s.group_id = t.group_id) AS shard_count,
-       g.zone_name
+       coalesce(t.zone_name, g.zone_name) AS zone_name
 FROM colocate.catalog_table t
 LEFT JOIN colocate.catalog_group g USING (group_id);
 

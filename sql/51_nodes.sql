@@ -15,6 +15,11 @@ CREATE FUNCTION colocate.copy_roles() RETURNS void
 CREATE FUNCTION colocate.change_metadata(statement text, arguments jsonb) RETURNS void
   LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'colocate_change_metadata';
 
+CREATE FUNCTION pg_catalog.run_command_on_workers(
+  command text, parallel boolean DEFAULT true,
+  OUT nodename text, OUT nodeport int, OUT success boolean, OUT result text) RETURNS SETOF record
+  LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'colocate_run_command_on_workers';
+
 CREATE FUNCTION colocate.node_at(host text, port int) RETURNS int
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

@@ -48,3 +48,47 @@ CREATE FUNCTION pg_catalog.citus_table_size(logicalrelid regclass) RETURNS bigin
 CREATE FUNCTION pg_catalog.citus_total_relation_size(logicalrelid regclass) RETURNS bigint LANGUAGE sql STRICT
   RETURN coalesce((SELECT sum(colocate.total_relation_size(relid))::bigint FROM pg_partition_tree(logicalrelid)),
                   colocate.total_relation_size(logicalrelid));
+
+-- Schemas, tables and shards
+
+CREATE FUNCTION pg_catalog.citus_schema_distribute(schemaname regnamespace) RETURNS void
+LANGUAGE sql STRICT RETURN colocate.distribute_schema(schemaname);
+
+CREATE FUNCTION pg_catalog.citus_schema_undistribute(schemaname regnamespace) RETURNS void
+LANGUAGE sql STRICT RETURN colocate.undistribute_schema(schemaname);
+
+CREATE VIEW colocate.citus_tables AS
+SELECT t.table_name,
+       CASE WHEN s.schema_name IS NULL THEN t.kind ELSE 'schema' END AS citus_table_type,
+       coalesce(nullif(array_to_string(t.key, ', '), ''), '<none>') AS distribution_column,
+       t.group_id AS colocation_id,
+       pg_size_pretty(citus_total_relation_size(t.table_name)) AS table_size,
+       t.shard_count::bigint,
+       pg_get_userbyid(c.relowner) AS table_owner,
+       am.amname AS access_method
+FROM colocate.tables t
+JOIN pg_class c ON c.oid = t.table_name
+LEFT JOIN pg_am am ON am.oid = c.relam
+LEFT JOIN colocate.schemas s ON s.schema_name = c.relnamespace AND s.group_id = t.group_id
+WHERE t.kind <> 'pending'
+ORDER BY t.table_name::text;
+
+-- A node's shards share one table, so each is given an equal part of its size.
+CREATE VIEW colocate.citus_shards AS
+SELECT t.table_name, s.shard_id AS shardid, t.table_name::text AS shard_name, t.citus_table_type, t.colocation_id,
+       n.host AS nodename, n.port AS nodeport,
+       (coalesce(sizes ->> s.node_id::text, '0')::numeric
+        / count(*) OVER (PARTITION BY t.table_name, n.node_id))::bigint AS shard_size
+FROM (SELECT table_name, citus_table_type, colocation_id,
+             (SELECT jsonb_object_agg(node_id, bytes)
+              FROM (SELECT node_id, sum(bytes) AS bytes
+                    FROM (SELECT relid FROM pg_partition_tree(table_name) UNION SELECT table_name) tree,
+                         colocate.node_sizes(relid)
+                    GROUP BY node_id) per_node) AS sizes
+      FROM colocate.citus_tables OFFSET 0) t
+JOIN colocate.catalog_shard s ON s.group_id = t.colocation_id
+JOIN colocate.nodes n ON n.node_id = s.node_id OR s.group_id = 0;
+
+GRANT SELECT ON colocate.citus_tables, colocate.citus_shards TO PUBLIC;
+ALTER VIEW colocate.citus_tables SET SCHEMA pg_catalog;
+ALTER VIEW colocate.citus_shards SET SCHEMA pg_catalog;

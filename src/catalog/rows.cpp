@@ -13,9 +13,9 @@ namespace {
 // Column numbers, as in sql/10_catalog.sql.
 enum NodeColumn { kNodeId = 1, kNodeHosts, kNodePorts, kNodeTakesShards, kNodeLabels };
 enum ZoneColumn { kZoneName = 1, kZoneShardCount, kZoneLabels, kZoneReplicas, kZoneTablespace };
-enum GroupColumn { kGroupId = 1, kGroupEpoch, kGroupOpen, kGroupZone, kGroupShardCount };
+enum GroupColumn { kGroupId = 1, kGroupEpoch, kGroupOpen, kGroupZone, kGroupShardCount, kGroupName };
 enum ShardColumn { kShardGroup = 1, kShardFirst, kShardLast, kShardId, kShardNode, kShardPinned };
-enum TableColumn { kTableName = 1, kTableGroup, kTableKey, kTablePending };
+enum TableColumn { kTableName = 1, kTableGroup, kTableKey, kTablePending, kTableZone };
 
 template <class Visit>
 void scan_metadata(const char* table, const char* index, std::initializer_list<pg::Match> matches,
@@ -136,6 +136,7 @@ const Group* read_group(GroupId id, Snapshot snapshot) {
                                   .open = DatumGetBool(row[kGroupOpen].value),
                                   .zone = row.string(kGroupZone),
                                   .shard_count = DatumGetInt32(row[kGroupShardCount].value)});
+    group->name = pg::value_text(UUIDOID, row[kGroupName]);
   };
   scan_metadata("catalog_group", "catalog_group_pkey", {int_is(kGroupId, id)}, found, snapshot);
   if (group) read_shards(*group, snapshot);
@@ -151,7 +152,8 @@ std::optional<Placement> read_placement(Oid relid, Snapshot snapshot) {
         .kind = group == kHomeGroup ? TableKind::reference : TableKind::distributed,
         .group = group,
         .key = pg::map_to_span(row.elements(kTableKey), [](Datum column) { return DatumGetInt16(column); }),
-        .pending = DatumGetBool(row[kTablePending].value)};
+        .pending = DatumGetBool(row[kTablePending].value),
+        .zone = row.string(kTableZone)};
   };
   scan_metadata("catalog_table", "catalog_table_pkey", {pg::oid_is(kTableName, relid)}, found, snapshot);
   return placement;
@@ -178,8 +180,9 @@ void remember_table(Oid relid, const Placement& placement) {
   std::array values{ObjectIdGetDatum(relid), Int32GetDatum(placement.group),
                     PointerGetDatum(construct_array(key.data(), static_cast<int>(key.size()), INT2OID,
                                                     sizeof(int16), true, TYPALIGN_SHORT)),
-                    BoolGetDatum(placement.pending)};
+                    BoolGetDatum(placement.pending), Datum{0}};
   std::array<bool, values.size()> nulls{};
+  nulls[kTableZone - 1] = true;
   Relation rows = table_open(metadata_relation("catalog_table"), RowExclusiveLock);
   CatalogTupleInsert(rows, heap_form_tuple(RelationGetDescr(rows), values.data(), nulls.data()));
   table_close(rows, NoLock);

@@ -1,6 +1,8 @@
 #include "colocate/catalog/store.hpp"
 
+#include "colocate/catalog/labels.hpp"
 #include "colocate/core/shard_layout.hpp"
+#include "colocate/pg/boundary.hpp"
 #include "colocate/pg/names.hpp"
 #include "colocate/pg/nodes.hpp"
 #include "colocate/pg/scan.hpp"
@@ -13,6 +15,7 @@ namespace colocate::catalog {
 namespace {
 
 Broadcast broadcast_sql = nullptr;
+bool broadcasting = false;
 
 int64 next_id(const char* sequence) { return nextval_internal(metadata_relation(sequence), false); }
 
@@ -63,8 +66,10 @@ GroupId create_group(std::span<const core::Shard> shards, bool open, const char*
   const auto id = static_cast<GroupId>(next_id("group_ids"));
   insert_shards(id, shards, {});
   change_metadata(
-      "INSERT INTO colocate.catalog_group VALUES ($1::int, 1, $2::boolean, nullif($3::text, ''), $4::int)",
-      {pg::to_text(id), open ? "t" : "f", zone ? zone : "", pg::to_text(std::ssize(shards))});
+      "INSERT INTO colocate.catalog_group VALUES ($1::int, 1, $2::boolean, nullif($3::text, ''), $4::int, "
+      "$5::uuid)",
+      {pg::to_text(id), open ? "t" : "f", zone ? zone : "", pg::to_text(std::ssize(shards)),
+       pg::value_text(UUIDOID, {OidFunctionCall0(F_GEN_RANDOM_UUID), false})});
   return id;
 }
 
@@ -102,16 +107,20 @@ void set_placement(Oid relid, const Placement& placement) {
   if (placement.kind == TableKind::home) return;
   lock_group(placement.group, ShareLock);
   change_metadata(
-      "INSERT INTO colocate.catalog_table VALUES ($1::regclass, $2::int, $3::smallint[], $4::boolean)",
+      "INSERT INTO colocate.catalog_table VALUES ($1::regclass, $2::int, $3::smallint[], $4::boolean, "
+      "$5::text)",
       {name, pg::to_text(group(placement.group).id), number_array(placement.key, std::identity{}),
-       placement.pending ? "t" : "f"});
+       placement.pending ? "t" : "f", placement.kind == TableKind::reference ? placement.zone : nullptr});
 }
 
 void change_metadata(const char* sql, std::initializer_list<const char*> parameters) {
   hold_nodes();
-  broadcast_sql(sql, parameters);
+  const bool outer = std::exchange(broadcasting, true);
+  pg::with_cleanup([&] { broadcast_sql(sql, parameters); }, [outer] { broadcasting = outer; });
   CommandCounterIncrement();
 }
+
+bool changing_metadata() { return broadcasting; }
 
 void set_broadcast(Broadcast broadcast) { broadcast_sql = broadcast; }
 
@@ -129,14 +138,19 @@ void invalidate_for(const TriggerData& change) {
   }
   const std::string_view changed = RelationGetRelationName(change.tg_relation);
   const Datum first_column = pg::Row{change.tg_relation, change.tg_trigtuple}[1].value;
+  if (changed == "catalog_node" || changed == "catalog_self") return CacheInvalidateRelcacheAll();
+
+  List* tables = NIL;
   if (changed == "catalog_table") {
-    invalidate_tree(DatumGetObjectId(first_column));
-  } else if (changed == "catalog_node" || changed == "catalog_self") {
-    CacheInvalidateRelcacheAll();
+    tables = lappend_oid(NIL, DatumGetObjectId(first_column));
   } else {
     CacheInvalidateRelcacheByRelid(metadata_relation("catalog_self"));
-    if (changed != "catalog_group") return;
-    for (Oid relid : pg::each<Oid>(tables_in(DatumGetInt32(first_column)))) invalidate_tree(relid);
+    if (changed == "catalog_group") tables = tables_in(DatumGetInt32(first_column));
+    if (changed == "catalog_zone" && TRIGGER_FIRED_BY_UPDATE(change.tg_event)) tables = placed_tables();
+  }
+  for (Oid relid : pg::each<Oid>(tables)) {
+    invalidate_tree(relid);
+    refresh_label(relid);
   }
 }
 

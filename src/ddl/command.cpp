@@ -2,6 +2,7 @@
 
 #include "colocate/catalog/cache.hpp"
 #include "colocate/ddl/alter_table.hpp"
+#include "colocate/ddl/declarations.hpp"
 #include "colocate/ddl/scope.hpp"
 #include "colocate/executor/own_rows.hpp"
 
@@ -35,6 +36,7 @@ void restart_first(AlterSeqStmt* statement) {
 }
 
 void adapt(Node* statement) {
+  take_declaration(statement);
   if (auto* sequence = pg::try_cast<AlterSeqStmt>(statement)) restart_first(sequence);
   // What a failed CREATE INDEX CONCURRENTLY leaves behind, for one, may be on the home node alone.
   if (auto* drop = pg::try_cast<DropStmt>(statement)) drop->missing_ok = true;

@@ -6,16 +6,13 @@
 #include "colocate/ddl/seed.hpp"
 #include "colocate/pg/names.hpp"
 
+#include "colocate/remote/enrol.hpp"
 #include "colocate/remote/sql.hpp"
 
 extern "C" {
 #include "access/twophase.h"
 #include "libpq/libpq-be.h"
 #include "postmaster/postmaster.h"
-}
-
-namespace colocate::remote {
-void enrol(NodeId node);
 }
 
 namespace colocate::ddl {
@@ -213,7 +210,7 @@ void prepare_to_drop_extension() {
     }
   }
   for (Oid table : pg::each<Oid>(catalog::placed_tables())) catalog::forget_table(table);
-  CommandCounterIncrement();
+  ask(catalog::this_node(), "DELETE FROM pg_seclabel WHERE provider LIKE 'colocate%'");
 }
 
 }  // namespace colocate::ddl

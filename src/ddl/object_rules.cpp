@@ -1,5 +1,6 @@
 #include "colocate/ddl/object_rules.hpp"
 
+#include "colocate/catalog/labels.hpp"
 #include "colocate/catalog/store.hpp"
 #include "colocate/catalog/token.hpp"
 #include "colocate/ddl/command.hpp"
@@ -46,9 +47,14 @@ void check_type_is_not_in_key(Oid type, const char* action) {
   }
 }
 
+bool is_in_key(const ObjectAddress& column) {
+  const std::span<const AttrNumber> key =
+      column.objectSubId > 0 ? key_of(column.objectId) : std::span<const AttrNumber>{};
+  return std::find(key.begin(), key.end(), column.objectSubId) != key.end();
+}
+
 void check_column_can_go(Oid relid, AttrNumber column) {
-  const std::span<const AttrNumber> key = key_of(relid);
-  if (std::find(key.begin(), key.end(), column) != key.end()) {
+  if (is_in_key({RelationRelationId, relid, column})) {
     ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
             errmsg("cannot drop column \"%s\" of table \"%s\"", get_attname(relid, column, false),
                    get_rel_name(relid)),
@@ -83,6 +89,7 @@ void on_inheritance_change(Oid child, Oid parent) {
     catalog::remember_table(child, inherited_placement(parent, child));
   }
   catalog::invalidate_tree(child);
+  catalog::refresh_label(child);
   CommandCounterIncrement();
 }
 
@@ -133,6 +140,8 @@ void on_object_access(ObjectAccessType access, const ObjectAddress& object, cons
     }
   } else if (access == OAT_POST_ALTER && object.classId == InheritsRelationId) {
     on_inheritance_change(object.objectId, static_cast<const ObjectAccessPostAlter*>(detail)->auxiliary_id);
+  } else if (access == OAT_POST_ALTER && is_relation && is_in_key(object)) {
+    catalog::refresh_label(object.objectId);  // it may have a new name
   } else if (access == OAT_POST_CREATE && is_relation && object.objectSubId == 0) {
     on_new_relation(object.objectId);
   } else if (access == OAT_POST_CREATE && object.classId == ConstraintRelationId) {

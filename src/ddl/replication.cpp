@@ -2,6 +2,7 @@
 
 #include "colocate/catalog/store.hpp"
 #include "colocate/ddl/alter_table.hpp"
+#include "colocate/ddl/declarations.hpp"
 #include "colocate/ddl/definitions.hpp"
 #include "colocate/ddl/maintenance.hpp"
 #include "colocate/ddl/nodes.hpp"
@@ -38,11 +39,14 @@ bool changed_since(Oid relid, CommandId command) {
 class Replication {
  public:
   explicit Replication(const pg::Utility& utility)
-      : utility_(utility),
+      : utility_(utility.editable()),
         statement_(pg::copy(utility.statement())),
         command_{utility.sql(), local_items(statement_)} {}
 
   void run() {
+    const Declaration declaration = take_declaration(utility_.statement());
+    const Oid moved = table_changing_schema(statement_);
+    const Oid old_schema = get_rel_namespace(moved);
     if (pg::is<AlterTableStmt>(statement_)) alteration_ = Alteration::prepare(utility_);
     const auto scope = alteration_ ? executor::OwnRows::foreign_key_validation : executor::OwnRows::nothing;
     Replication* outer = std::exchange(running, this);
@@ -50,12 +54,17 @@ class Replication {
                      [outer] { running = outer; });
     forward();
     for (GroupId group : vacated_groups_) catalog::drop_group_if_empty(group);
+
+    if (OidIsValid(moved)) place_moved_table(moved, old_schema);
+    if (pg::is<CreateSchemaStmt>(statement_) && OidIsValid(new_schema_)) place_new_schema(new_schema_);
+    if (const Oid table = new_table(); OidIsValid(table)) place_new_relation(table, declaration);
   }
 
   void note(ObjectAccessType access, const ObjectAddress& object) {
     if (access != OAT_TRUNCATE) started_ = true;
+    if (access == OAT_POST_CREATE && object.classId == NamespaceRelationId) new_schema_ = object.objectId;
     if (object.classId != RelationRelationId || object.objectSubId != 0) return;
-    if (access == OAT_POST_CREATE && !OidIsValid(created_)) created_ = object.objectId;
+    if (access == OAT_POST_CREATE) created_.push_back(object.objectId);
     if (access == OAT_TRUNCATE) truncated_.push_back(object.objectId);
     if (access != OAT_DROP) return;
     if (const auto placement = catalog::read_placement(object.objectId))
@@ -77,8 +86,8 @@ class Replication {
     CommandCounterIncrement();
     if (pg::is<TruncateStmt>(statement_)) return forward_truncate();
     if (table_creating_query(statement_)) {
-      if (!OidIsValid(created_)) return;
-      command_.sql = empty_copy_sql(created_);
+      if (!OidIsValid(new_table())) return;
+      command_.sql = empty_copy_sql(new_table());
     }
     if (alteration_) alteration_->complete(command_);
     apply_on(workers(), Access::write, command_);
@@ -88,6 +97,14 @@ class Replication {
   static inline Replication* running = nullptr;
 
  private:
+  // What CREATE TABLE or CREATE TABLE AS has made, unless it existed.
+  Oid new_table() const {
+    if (!pg::is<CreateStmt>(statement_) && !table_creating_query(statement_)) return InvalidOid;
+    const auto found = std::find_if(created_.begin(), created_.end(),
+                                    [](Oid relid) { return get_rel_relkind(relid) != RELKIND_SEQUENCE; });
+    return found == created_.end() ? InvalidOid : *found;
+  }
+
   void run_here() {
     if (!pg::is<TruncateStmt>(statement_) || workers().empty()) return utility_.run();
     // In a subtransaction of its own, TRUNCATE always replaces the storage, which has_truncated relies on.
@@ -108,12 +125,13 @@ class Replication {
     if (has_rows_elsewhere) truncate_on_workers(tables);
   }
 
-  const pg::Utility& utility_;
+  pg::Utility utility_;
   Node* statement_;  // a copy, since running a statement changes its tree
   Command command_;
   Alteration* alteration_ = nullptr;
   CommandId first_command_ = GetCurrentCommandId(false);
-  Oid created_ = InvalidOid;
+  Oid new_schema_ = InvalidOid;
+  pg::Vector<Oid> created_;
   pg::Vector<Oid> truncated_;
   pg::Vector<GroupId> vacated_groups_;
   bool started_ = false;
@@ -193,6 +211,7 @@ void run_ddl(const pg::Utility& utility) {
   }
   if (catalog::this_node() != kHomeNode) return run_through_home(utility);
   if (pg::is<RefreshMatViewStmt>(statement)) return utility.run();
+  if (run_declaration(statement)) return;
   catalog::hold_nodes();
   check_statement(statement);
   if (relocation_hooks.await_rest) {

@@ -7,16 +7,12 @@
 
 #include <csignal>
 
-#include "colocate/core/placement_map.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/memory.hpp"
+#include "colocate/remote/enrol.hpp"
 
 extern "C" {
 #include "storage/fd.h"
-}
-
-namespace colocate::remote {
-const char* connection_string(NodeId node);
 }
 
 namespace colocate::ddl {

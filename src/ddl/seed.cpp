@@ -1,5 +1,6 @@
 #include "colocate/ddl/seed.hpp"
 
+#include "colocate/catalog/labels.hpp"
 #include "colocate/catalog/rows.hpp"
 #include "colocate/ddl/column_layout.hpp"
 #include "colocate/ddl/schema_dump.hpp"
@@ -34,7 +35,7 @@ bool is_needed(Node* statement) {
     return !std::string_view(set->name).starts_with("client_");
   if (auto* schema = pg::try_cast<CreateSchemaStmt>(statement)) schema->if_not_exists = true;
   const auto* label = pg::try_cast<SecLabelStmt>(statement);
-  return label == nullptr || strcmp(label->provider, "colocate") != 0;
+  return label == nullptr || strcmp(label->provider, catalog::kPlacementLabel) != 0;
 }
 
 void serve_schema(remote::Request& request) {

@@ -1,11 +1,20 @@
 // The hooks that replicate DDL, and the functions that manage nodes.
+#include "colocate/catalog/cache.hpp"
 #include "colocate/ddl/command.hpp"
+#include "colocate/ddl/declarations.hpp"
 #include "colocate/ddl/nodes.hpp"
 #include "colocate/ddl/object_rules.hpp"
 #include "colocate/ddl/replication.hpp"
+#include "colocate/ddl/worker_commands.hpp"
+#include "colocate/entry/arguments.hpp"
 #include "colocate/entry/install.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/names.hpp"
+#include "colocate/pg/result_set.hpp"
+
+extern "C" {
+#include "commands/seclabel.h"
+}
 
 namespace colocate::entry {
 namespace {
@@ -32,6 +41,19 @@ void executor_start(QueryDesc* statement, int flags) {
   next_executor_start(statement, flags);
 }
 
+void check_schema_label(const ObjectAddress* object, const char* label) {
+  if (object->classId != NamespaceRelationId || (label != nullptr && strcmp(label, "distributed") != 0)) {
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("this is not a distributed schema's label"), errhint("Use citus_schema_distribute."));
+  }
+  const std::string_view name = get_namespace_name(object->objectId);
+  if (name == "public" || name == "colocate" || name == "information_schema" || name.starts_with("pg_")) {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("cannot distribute schema \"%s\"", get_namespace_name(object->objectId)),
+            errhint("Put the tables in a schema of their own."));
+  }
+}
+
 // An argument of any type, in its text form.
 const char* argument_text(FunctionCallInfo fcinfo, int position, Oid type) {
   return pg::value_text(type, fcinfo->args[position]);
@@ -45,6 +67,12 @@ void install_ddl() {
   next_object_access = std::exchange(object_access_hook, object_access);
   next_executor_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
   ExecutorStart_hook = executor_start;
+  register_label_provider(ddl::kSchemaLabel, check_schema_label);
+  // Both names share the variable, so the one that was set last counts.
+  for (const char* name : {"colocate.distribute_new_schemas", "citus.enable_schema_based_sharding"}) {
+    DefineCustomBoolVariable(name, "Whether CREATE SCHEMA makes a distributed schema.", nullptr,
+                             &ddl::distribute_new_schemas, false, PGC_USERSET, 0, nullptr, nullptr, nullptr);
+  }
 }
 
 COLOCATE_FUNCTION(add_node) {
@@ -60,6 +88,31 @@ COLOCATE_FUNCTION(remove_node) {
 COLOCATE_FUNCTION(set_node_addresses) {
   ddl::set_node_addresses(PG_GETARG_INT32(0), argument_text(fcinfo, 1, TEXTARRAYOID),
                           argument_text(fcinfo, 2, INT4ARRAYOID));
+  PG_RETURN_VOID();
+}
+
+COLOCATE_FUNCTION(run_command_on_workers) {
+  pg::ResultSet rows(fcinfo);
+  for (const ddl::CommandOutcome& outcome :
+       ddl::run_on_workers(argument_text(fcinfo, 0, TEXTOID), PG_GETARG_BOOL(1))) {
+    const catalog::NodeInfo& node = catalog::node(outcome.node);
+    rows.add({pg::text_or_null({node.host, strcspn(node.host, ",")}),
+              pg::not_null(Int32GetDatum(static_cast<int32>(strtol(node.port, nullptr, 10)))),
+              pg::not_null(BoolGetDatum(outcome.success)),
+              pg::not_null(CStringGetTextDatum(outcome.result))});
+  }
+  PG_RETURN_VOID();
+}
+
+COLOCATE_FUNCTION(set_table_zone) {
+  ddl::set_table_zone(PG_GETARG_OID(0), argument_text(fcinfo, 1, TEXTOID));
+  PG_RETURN_VOID();
+}
+
+COLOCATE_FUNCTION(finish_restore) {
+  const Arguments arguments{fcinfo};
+  ddl::finish_restore(arguments.table(), argument_text(fcinfo, 1, UUIDOID), arguments.flag(2).value_or(false),
+                      arguments.flag(3).value_or(false));
   PG_RETURN_VOID();
 }
 

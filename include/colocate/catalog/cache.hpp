@@ -25,6 +25,7 @@ struct Group {
   bool open;                        // whether tables join it by default
   const char* zone;                 // or null
   int shard_count;                  // as asked for; the map may have been split since
+  const char* name;                 // a UUID that identifies it in a dump
 };
 
 // One shard, on the home node, with a key of no columns. It is where home-node tables are, and where

@@ -12,7 +12,8 @@ struct Placement {
   TableKind kind = TableKind::home;  // home, reference or distributed
   GroupId group = kHomeGroup;
   std::span<const AttrNumber> key;
-  bool pending = false;  // it stays on the home node until its foreign-key neighbours can follow
+  bool pending = false;        // it stays on the home node until its foreign-key neighbours can follow
+  const char* zone = nullptr;  // of a reference table
 
   bool operator==(const Placement& other) const {
     return kind == other.kind && group == other.group && pending == other.pending &&

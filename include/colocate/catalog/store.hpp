@@ -37,6 +37,9 @@ void set_placement(Oid relid, const Placement& placement);
 // Runs one statement on every node as a superuser, with search_path set to pg_catalog and text for $1 and up.
 void change_metadata(const char* sql, std::initializer_list<const char*> parameters = {});
 
+// Whether change_metadata is running in this backend.
+bool changing_metadata();
+
 // This folder cannot call other nodes, so the function that can is handed to it at start-up.
 using Broadcast = void (*)(const char* sql, std::initializer_list<const char*> parameters);
 void set_broadcast(Broadcast broadcast);

@@ -6,10 +6,8 @@
 namespace colocate::pg {
 
 COLOCATE_NODE(A_Const);
-COLOCATE_NODE(AccessPriv);
-COLOCATE_NODE(AlterDatabaseSetStmt);
 COLOCATE_NODE(AlterEnumStmt);
-COLOCATE_NODE(AlterRoleSetStmt);
+COLOCATE_NODE(AlterObjectSchemaStmt);
 COLOCATE_NODE(AlterSeqStmt);
 COLOCATE_NODE(AlterTableCmd);
 COLOCATE_NODE(AlterTableStmt);

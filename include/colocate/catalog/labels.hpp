@@ -1,0 +1,14 @@
+// A placed table carries its placement in a security label, which pg_dump writes before the table's rows and
+// keys. The label names no table and no node, so it can be restored into any cluster.
+#pragma once
+
+#include "colocate/pg/postgres.hpp"
+
+namespace colocate::catalog {
+
+inline constexpr char kPlacementLabel[] = "colocate";
+
+// Makes the label on this node say what the metadata does.
+void refresh_label(Oid relid);
+
+}  // namespace colocate::catalog

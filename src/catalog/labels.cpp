@@ -1,0 +1,63 @@
+// colocate.restore_placement reads what this file writes.
+#include "colocate/catalog/labels.hpp"
+
+#include "colocate/catalog/rows.hpp"
+#include "colocate/pg/names.hpp"
+
+extern "C" {
+#include "commands/seclabel.h"
+#include "utils/json.h"
+}
+
+namespace colocate::catalog {
+namespace {
+
+const char* json(const char* text) {
+  if (text == nullptr) return "null";
+  StringInfoData quoted;
+  initStringInfo(&quoted);
+  escape_json(&quoted, text);
+  return quoted.data;
+}
+
+const char* json(bool value) { return value ? "true" : "false"; }
+
+const char* zone_json(const char* name) {
+  const std::optional<Zone> zone = name ? read_zone(name) : std::nullopt;
+  if (!zone) return "null";
+  return psprintf(R"({"zone_name": %s, "shard_count": %d, "labels": [%s], "replicas": %s, "tablespace": %s})",
+                  json(name), zone->shard_count,
+                  pg::join(zone->labels, ", ", [](const char* label) { return json(label); }),
+                  zone->replicas ? pg::to_text(*zone->replicas) : "null", json(zone->tablespace));
+}
+
+const char* label_for(Oid relid) {
+  const std::optional<Placement> placement = read_placement(relid);
+  if (!placement) return nullptr;
+  if (placement->kind == TableKind::reference)
+    return psprintf(R"({"kind": "reference", "pending": %s, "zone": %s})", json(placement->pending),
+                    zone_json(placement->zone));
+  const Group* group = read_group(placement->group);
+  if (group == nullptr) return nullptr;
+  const char* key = pg::join(placement->key, ", ",
+                             [&](AttrNumber column) { return json(get_attname(relid, column, false)); });
+  return psprintf(
+      R"({"kind": "distributed", "pending": %s, "key": [%s], "group": %s, "shard_count": %d, "open": %s, "zone": %s})",
+      json(placement->pending), key, json(group->name), group->shard_count, json(group->open),
+      zone_json(group->zone));
+}
+
+}  // namespace
+
+void refresh_label(Oid relid) {
+  CommandCounterIncrement();
+  if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid))) return;
+  const ObjectAddress table{RelationRelationId, relid, 0};
+  const char* old_label = GetSecurityLabel(&table, kPlacementLabel);
+  const char* label = label_for(relid);
+  if (label && old_label ? strcmp(label, old_label) == 0 : label == old_label) return;
+  SetSecurityLabel(&table, kPlacementLabel, label);
+  CommandCounterIncrement();
+}
+
+}  // namespace colocate::catalog
