@@ -5,7 +5,8 @@ CREATE TABLE colocate.catalog_move (
   table_name regclass PRIMARY KEY,
   moving boolean NOT NULL DEFAULT false,
   switched xid8, -- older snapshots look for rows where they no longer are
-  swept xid8     -- older snapshots see rows that the node does not own
+  swept xid8,    -- older snapshots see rows that the node does not own
+  attempt bigint NOT NULL DEFAULT 0 -- whose copies the node takes
 );
 GRANT SELECT ON colocate.catalog_move TO PUBLIC;
 

@@ -92,3 +92,42 @@ JOIN colocate.nodes n ON n.node_id = s.node_id OR s.group_id = 0;
 GRANT SELECT ON colocate.citus_tables, colocate.citus_shards TO PUBLIC;
 ALTER VIEW colocate.citus_tables SET SCHEMA pg_catalog;
 ALTER VIEW colocate.citus_shards SET SCHEMA pg_catalog;
+-- Moving shards
+
+CREATE FUNCTION pg_catalog.citus_drain_node(nodename text, nodeport int, shard_transfer_mode text DEFAULT 'auto')
+RETURNS void LANGUAGE sql STRICT
+RETURN colocate.drain_node(colocate.node_at(nodename, nodeport), shard_transfer_mode);
+
+CREATE FUNCTION pg_catalog.citus_move_shard_placement(
+  shard_id bigint, source_node_name text, source_node_port int, target_node_name text, target_node_port int,
+  shard_transfer_mode text DEFAULT 'auto')
+RETURNS void LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  holder int := (SELECT node_id FROM colocate.shards s WHERE s.shard_id = citus_move_shard_placement.shard_id);
+BEGIN
+  IF holder <> colocate.node_at(source_node_name, source_node_port) THEN
+    RAISE invalid_parameter_value USING
+      MESSAGE = format('shard %s is not on %s:%s', shard_id, source_node_name, source_node_port),
+      HINT = 'The view colocate.shards says where it is.';
+  END IF;
+  PERFORM colocate.move_shard(shard_id, colocate.node_at(target_node_name, target_node_port), shard_transfer_mode);
+END $$;
+
+CREATE FUNCTION pg_catalog.citus_rebalance_start(
+  rebalance_strategy name DEFAULT NULL, drain_only boolean DEFAULT false, shard_transfer_mode text DEFAULT 'auto')
+RETURNS bigint LANGUAGE sql
+RETURN colocate.start_job(format(
+  'SELECT pg_catalog.rebalance_table_shards(rebalance_strategy => %L, drain_only => %L, shard_transfer_mode => %L)',
+  rebalance_strategy, drain_only, shard_transfer_mode));
+
+CREATE FUNCTION pg_catalog.citus_rebalance_wait() RETURNS void LANGUAGE sql RETURN colocate.wait_for_job();
+
+CREATE FUNCTION pg_catalog.citus_rebalance_stop() RETURNS void LANGUAGE sql RETURN colocate.cancel_job();
+
+CREATE FUNCTION pg_catalog.citus_rebalance_status()
+RETURNS TABLE (job_id bigint, state text, job_type name, description text, started_at timestamptz,
+               finished_at timestamptz, details jsonb) LANGUAGE sql
+BEGIN ATOMIC
+  SELECT job_id, state, 'rebalance'::name, description, started_at, finished_at, to_jsonb(jobs)
+  FROM colocate.jobs WHERE description = 'rebalance' ORDER BY job_id DESC LIMIT 1;
+END;

@@ -1,17 +1,19 @@
 #include "colocate/core/shard_layout.hpp"
 
+#include <limits>
 #include <map>
 
 namespace colocate::core {
 
 namespace {
 
-constexpr uint64_t kTokenCount = uint64_t{1} << 32U;
+constexpr Shard kEverything{kNewShard, 0, std::numeric_limits<Token>::max(), kHomeNode};
 
-Shard even_range(int index, int count) {
-  const auto boundary = [count](uint64_t n) { return n * kTokenCount / static_cast<uint64_t>(count); };
+Shard part_of(const Shard& whole, int index, int count) {
+  const uint64_t tokens = uint64_t{whole.last} - whole.first + 1;
+  const auto boundary = [&](uint64_t n) { return whole.first + n * tokens / static_cast<uint64_t>(count); };
   return {kNewShard, static_cast<Token>(boundary(index)), static_cast<Token>(boundary(index + 1) - 1),
-          kHomeNode};
+          whole.owner};
 }
 
 // Whether `test(old owner, new owner)` holds for some token.
@@ -34,7 +36,7 @@ Shards even_shards(int count, std::span<const NodeId> nodes) {
   const size_t used = std::min<size_t>(nodes.size(), count);
   Shards shards;
   for (int i = 0; i < count; ++i) {
-    shards.push_back(even_range(i, count));
+    shards.push_back(part_of(kEverything, i, count));
     shards.back().owner = nodes[i * used / count];
   }
   return shards;
@@ -43,7 +45,7 @@ Shards even_shards(int count, std::span<const NodeId> nodes) {
 Shards reshard(PlacementMap map, int count, std::span<const ShardId> kept) {
   Shards shards;
   for (int i = 0; i < count; ++i) {
-    Shard shard = even_range(i, count);
+    Shard shard = part_of(kEverything, i, count);
     shard.owner = main_owner(map, shard.first, shard.last);
     shards.push_back(shard);
   }
@@ -68,6 +70,15 @@ Shards carve(PlacementMap map, Token first, Token last, NodeId owner) {
     }
   }
   for (Shard& shard : shards) keep_id_if_unchanged(shard, map);
+  return shards;
+}
+
+Shards split(PlacementMap map, const Shard& shard, int parts) {
+  Shards shards;
+  for (const Shard& old : map.shards) {
+    if (old != shard) shards.push_back(old);
+    for (int i = 0; old == shard && i < parts; ++i) shards.push_back(part_of(shard, i, parts));
+  }
   return shards;
 }
 

@@ -1,7 +1,6 @@
 // The functions that give a table a placement.
 #include "colocate/advisor/findings.hpp"
-#include "colocate/entry/arguments.hpp"
-#include "colocate/pg/boundary.hpp"
+#include "colocate/entry/placement_call.hpp"
 #include "colocate/pg/names.hpp"
 #include "colocate/relocate/operation.hpp"
 #include "colocate/relocate/table_plans.hpp"
@@ -55,14 +54,13 @@ Datum create_distributed(Arguments arguments, Form form) {
 
 }  // namespace
 
-COLOCATE_FUNCTION(create_distributed_table) { return create_distributed({fcinfo}, Form::blocking); }
+COLOCATE_HOME_FUNCTION(create_distributed_table) { return create_distributed(arguments, Form::blocking); }
 
-COLOCATE_FUNCTION(create_distributed_table_concurrently) {
-  return create_distributed({fcinfo}, Form::online);
+COLOCATE_HOME_FUNCTION(create_distributed_table_concurrently) {
+  return create_distributed(arguments, Form::online);
 }
 
-COLOCATE_FUNCTION(distribute) {
-  const Arguments arguments{fcinfo};
+COLOCATE_HOME_FUNCTION(distribute) {
   const Oid relid = arguments.table();
   return place(relid, Form::online_if_big, "distribute", [&] {
     return relocate::plan_distribute(
@@ -71,13 +69,26 @@ COLOCATE_FUNCTION(distribute) {
   });
 }
 
-COLOCATE_FUNCTION(create_reference_table) {
-  const Oid relid = Arguments{fcinfo}.table();
+COLOCATE_HOME_FUNCTION(alter_distributed_table) {
+  const Oid relid = arguments.table();
+  if (!arguments.given(1) && !arguments.given(2) && !arguments.given(3)) {
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("there is nothing to alter"),
+            errhint("Give distribution_column, shard_count or colocate_with."));
+  }
+  return place(relid, Form::online_if_big, "redistribute", [&] {
+    relocate::Alteration alteration{.shard_count = arguments.integer(2), .whole_group = arguments.flag(4)};
+    if (arguments.given(1)) alteration.key = relocate::parse_key(relid, arguments.string(1));
+    if (arguments.given(3)) alteration.group = wish_for(arguments.string(3), std::nullopt);
+    return relocate::plan_alter(relid, alteration);
+  });
+}
+
+COLOCATE_HOME_FUNCTION(create_reference_table) {
+  const Oid relid = arguments.table();
   return place(relid, Form::online_if_big, "replicate", [&] { return relocate::plan_reference(relid); });
 }
 
-COLOCATE_FUNCTION(undistribute_table) {
-  const Arguments arguments{fcinfo};
+COLOCATE_HOME_FUNCTION(undistribute_table) {
   const Oid relid = arguments.table();
   return place(relid, Form::online_if_big, "undistribute", [&] {
     if (!catalog::read_placement(relid)) {

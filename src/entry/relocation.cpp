@@ -3,8 +3,11 @@
 #include "colocate/entry/install.hpp"
 #include "colocate/executor/ownership_filter.hpp"
 #include "colocate/pg/boundary.hpp"
+#include "colocate/pg/nodes.hpp"
 #include "colocate/relocate/blocking.hpp"
 #include "colocate/relocate/groups.hpp"
+#include "colocate/relocate/job_runner.hpp"
+#include "colocate/relocate/locks.hpp"
 
 extern "C" {
 #include "nodes/supportnodes.h"
@@ -15,6 +18,7 @@ namespace {
 
 planner_hook_type next_planner = nullptr;
 ExecutorStart_hook_type next_executor_start = nullptr;
+ProcessUtility_hook_type next_utility = nullptr;
 
 PlannedStmt* plan(Query* query, const char* text, int options, ParamListInfo parameters) {
   return pg::boundary(
@@ -24,6 +28,26 @@ PlannedStmt* plan(Query* query, const char* text, int options, ParamListInfo par
 void start_executor(QueryDesc* statement, int flags) {
   next_executor_start(statement, flags);
   pg::boundary([&] { executor::check_snapshot_follows_switch(statement); });
+}
+
+// COPY has no plan to hold the gate, and TRUNCATE must wait before it takes its locks.
+void prepare_for(Node* statement) {
+  if (IsA(statement, CopyStmt)) {
+    const auto* copy = reinterpret_cast<CopyStmt*>(statement);
+    const LOCKMODE mode = copy->is_from ? RowExclusiveLock : AccessShareLock;
+    if (copy->relation) executor::hold_placement(RangeVarGetRelid(copy->relation, mode, true));
+  } else if (IsA(statement, TruncateStmt) && executor::any_table_is_moving()) {
+    for (auto* table : pg::each<RangeVar>(reinterpret_cast<TruncateStmt*>(statement)->relations)) {
+      relocate::await_rest(RangeVarGetRelid(table, NoLock, true));
+    }
+  }
+}
+
+void process_utility(PlannedStmt* statement, const char* text, bool read_only_tree,
+                     ProcessUtilityContext context, ParamListInfo parameters, QueryEnvironment* environment,
+                     DestReceiver* destination, QueryCompletion* completion) {
+  if (IsTransactionState() && catalog::active()) pg::boundary([&] { prepare_for(statement->utilityStmt); });
+  next_utility(statement, text, read_only_tree, context, parameters, environment, destination, completion);
 }
 
 void place_for_ddl(Oid relid, const catalog::Placement& placement) {
@@ -39,6 +63,13 @@ void define_settings() {
                             &relocate::default_shard_count, 32, 1, 64000, PGC_USERSET, 0, nullptr, nullptr,
                             nullptr);
   }
+  DefineCustomIntVariable("colocate.relocation_rate", "How much a new job may copy or delete each second.",
+                          "Zero means no limit.", &relocate::relocation_rate_kilobytes, 0, 0, INT_MAX,
+                          PGC_USERSET, GUC_UNIT_KB, nullptr, nullptr, nullptr);
+  DefineCustomIntVariable("colocate.switch_lock_timeout",
+                          "How long a job may hold statements up while it waits for a lock.", nullptr,
+                          &relocate::switch_lock_timeout, 150, 1, INT_MAX, PGC_SIGHUP, GUC_UNIT_MS, nullptr,
+                          nullptr, nullptr);
 }
 
 }  // namespace
@@ -51,6 +82,8 @@ void install_relocation() {
   planner_hook = plan;
   next_executor_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
   ExecutorStart_hook = start_executor;
+  next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
+  ProcessUtility_hook = process_utility;
 }
 
 COLOCATE_FUNCTION(owns_row) { PG_RETURN_BOOL(executor::owns_row(fcinfo)); }
@@ -65,8 +98,10 @@ COLOCATE_FUNCTION(owns_row_support) {
 
 COLOCATE_FUNCTION(move_changed) {
   if (!CALLED_AS_TRIGGER(fcinfo)) elog(ERROR, "not called as a trigger");
-  if (!superuser()) aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, "catalog_move");
-  executor::invalidate_move(*reinterpret_cast<TriggerData*>(fcinfo->context));
+  const auto& change = *reinterpret_cast<TriggerData*>(fcinfo->context);
+  if (!superuser())
+    aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, RelationGetRelationName(change.tg_relation));
+  if (TRIGGER_FIRED_FOR_ROW(change.tg_event)) executor::invalidate_move(change);
   return PointerGetDatum(nullptr);
 }
 

@@ -14,12 +14,13 @@ namespace colocate::executor {
 namespace {
 
 // Column numbers of colocate.catalog_move.
-enum MoveColumn { kTable = 1, kMoving, kSwitched, kSwept };
+enum MoveColumn { kTable = 1, kMoving, kSwitched, kSwept, kAttempt };
 
 struct Move {
   bool moving;
   TransactionId switched;  // invalid once every snapshot sees it
   TransactionId swept;     // likewise
+  int64 attempt;
 };
 
 struct Moves {
@@ -46,7 +47,7 @@ void load(Moves& moves) {
   moves.gates = {catalog::metadata_relation("coordinator_gate"), catalog::metadata_relation("fragment_gate")};
   pg::scan(move_relation, InvalidOid, {}, [&](const pg::Row& row) {
     const Move move{DatumGetBool(row[kMoving].value), recent_transaction(row[kSwitched]),
-                    recent_transaction(row[kSwept])};
+                    recent_transaction(row[kSwept]), DatumGetInt64(row[kAttempt].value)};
     moves.tables.emplace(DatumGetObjectId(row[kTable].value), move);
     moves.any_moving |= move.moving;
     moves.any_recent |= TransactionIdIsValid(move.switched) || TransactionIdIsValid(move.swept);
@@ -105,6 +106,8 @@ bool misses(Snapshot snapshot, TransactionId transaction) {
 }  // namespace
 
 bool is_moving(Oid relid) { return move_of(relid).moving; }
+
+int64 copying_attempt(Oid relid) { return move_of(relid).attempt; }
 
 bool any_table_is_moving() { return catalog::active() && moves().any_moving; }
 

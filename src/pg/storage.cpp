@@ -1,9 +1,13 @@
 #include "colocate/pg/storage.hpp"
 
+#include "colocate/pg/nodes.hpp"
+
 extern "C" {
 #include "catalog/index.h"
 #include "commands/tablecmds.h"
 #include "storage/predicate.h"
+#include "storage/procarray.h"
+#include "storage/sinvaladt.h"
 }
 
 namespace colocate::pg {
@@ -26,7 +30,29 @@ void start_new_file(Relation relation) {
 #endif
 }
 
+bool is_autovacuum(VirtualTransactionId transaction) {
+#if PG_VERSION_NUM >= 170000
+  const PGPROC* process = ProcNumberGetProc(transaction.procNumber);
+#else
+  const PGPROC* process = BackendIdGetProc(transaction.backendId);
+#endif
+  return process != nullptr && (process->statusFlags & PROC_IS_AUTOVACUUM) != 0;
+}
+
 }  // namespace
+
+void wait_for_lockers(List* relations) {
+  Vector<VirtualTransactionId> lockers;
+  for (Oid relid : each<Oid>(relations)) {
+    LOCKTAG tag;
+    SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+    int count;
+    VirtualTransactionId* holders = GetLockConflicts(&tag, AccessExclusiveLock, &count);
+    std::remove_copy_if(holders, holders + count, std::back_inserter(lockers), is_autovacuum);
+    pfree(holders);
+  }
+  for (const VirtualTransactionId locker : lockers) VirtualXactLock(locker, true);
+}
 
 void rebuild_indexes(Oid relid) { reindex(relid, REINDEX_REL_CHECK_CONSTRAINTS); }
 

@@ -14,15 +14,6 @@ namespace {
 
 using catalog::Placement;
 
-bool hash_alike(Oid relid, std::span<const AttrNumber> key, Oid other,
-                std::span<const AttrNumber> other_key) {
-  return std::ranges::equal(key, other_key, [&](AttrNumber column, AttrNumber other_column) {
-    const catalog::KeyColumn a = catalog::key_column(relid, column);
-    const catalog::KeyColumn b = catalog::key_column(other, other_column);
-    return a.hash_family == b.hash_family && a.collation == b.collation;
-  });
-}
-
 const char* key_types(Oid relid, std::span<const AttrNumber> key) {
   return pg::join(key, ", ", [&](AttrNumber column) { return format_type_be(get_atttype(relid, column)); });
 }
@@ -103,6 +94,20 @@ catalog::Zone find_zone(const char* name) {
 
 }  // namespace
 
+bool hash_alike(Oid relid, std::span<const AttrNumber> key, Oid other,
+                std::span<const AttrNumber> other_key) {
+  return std::ranges::equal(key, other_key, [&](AttrNumber column, AttrNumber other_column) {
+    const catalog::KeyColumn a = catalog::key_column(relid, column);
+    const catalog::KeyColumn b = catalog::key_column(other, other_column);
+    return a.hash_family == b.hash_family && a.collation == b.collation;
+  });
+}
+
+void refuse_shards_without_key() {
+  ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+          errmsg("a table without a distribution key has one shard"), errhint("Leave out shard_count."));
+}
+
 void check_shard_count(int count) {
   constexpr int kMostShards = 64000;
   if (count >= 1 && count <= kMostShards) return;
@@ -110,11 +115,11 @@ void check_shard_count(int count) {
           errhint("Use a number from 1 to %d.", kMostShards));
 }
 
-pg::Vector<NodeId> eligible_nodes(const char* zone) {
+pg::Vector<NodeId> eligible_nodes(const char* zone, std::optional<NodeId> except) {
   const auto labels = zone ? find_zone(zone).labels : std::span<const char* const>{};
   pg::Vector<NodeId> nodes = nodes_where([&](NodeId id) {
     const catalog::NodeInfo& node = catalog::node(id);
-    return node.takes_shards &&
+    return node.takes_shards && id != except &&
            std::ranges::all_of(labels, [&](std::string_view label) { return contains(node.labels, label); });
   });
   if (nodes.empty()) {
@@ -128,10 +133,7 @@ pg::Vector<NodeId> eligible_nodes(const char* zone) {
 GroupId choose_group(Oid relid, std::span<const AttrNumber> key, const GroupWish& wish,
                      Relocation& relocation) {
   if (wish.with == GroupWish::With::table) return group_of_partner(relid, key, wish);
-  if (key.empty() && wish.shard_count.value_or(1) != 1) {
-    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-            errmsg("a table without a distribution key has one shard"), errhint("Leave out shard_count."));
-  }
+  if (key.empty() && wish.shard_count.value_or(1) != 1) refuse_shards_without_key();
   const int usual_count = key.empty() ? 1
                           : wish.zone ? find_zone(wish.zone).shard_count
                                       : default_shard_count;

@@ -2,10 +2,14 @@
 
 #include "colocate/pg/names.hpp"
 #include "colocate/pg/nodes.hpp"
+#include "colocate/pg/storage.hpp"
 #include "colocate/relocate/calls.hpp"
 #include "colocate/remote/portable_tree.hpp"
 
 namespace colocate::relocate {
+
+int switch_lock_timeout = 150;
+
 namespace {
 
 constexpr long kNoTimeout = 0;
@@ -14,13 +18,9 @@ void put_relations(remote::Writer& out, List* relations) {
   for (Oid relid : pg::each<Oid>(relations)) remote::put_object(out, RelationRelationId, relid);
 }
 
-void lock_within(long milliseconds, Oid relid, LOCKMODE mode) {
-  if (ConditionalLockRelationOid(relid, mode)) return;
-  const int settings = NewGUCNestLevel();
-  set_config_option("lock_timeout", pg::to_text(milliseconds), PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
-                    true, 0, false);
-  LockRelationOid(relid, mode);
-  AtEOXact_GUC(true, settings);
+void lock_before(TimestampTz deadline, Oid relid, LOCKMODE mode) {
+  if (!ConditionalLockRelationOid(relid, mode))
+    with_lock_deadline(deadline, [&] { LockRelationOid(relid, mode); });
 }
 
 long milliseconds_until(TimestampTz deadline) {
@@ -36,19 +36,16 @@ void lock_relations(remote::Request& request) {
     if (timeout == kNoTimeout) {
       LockRelationOid(relid, mode);
     } else {
-      lock_within(milliseconds_until(deadline), relid, mode);
+      lock_before(deadline, relid, mode);
     }
   }
 }
 
 void wait_for_lockers(remote::Request& request) {
-  List* tags = NIL;
-  while (!request.body.empty()) {
-    auto* tag = pg::make<LOCKTAG>();
-    SET_LOCKTAG_RELATION(*tag, MyDatabaseId, remote::get_object(request.body, RelationRelationId));
-    tags = lappend(tags, tag);
-  }
-  WaitForLockersMultiple(tags, AccessExclusiveLock, false);
+  List* relations = NIL;
+  while (!request.body.empty())
+    relations = lappend_oid(relations, remote::get_object(request.body, RelationRelationId));
+  pg::wait_for_lockers(relations);
 }
 
 const remote::Service kLockRelations("relocate.lock_relations", lock_relations);
@@ -74,12 +71,26 @@ void lock_by(TimestampTz deadline, std::span<const NodeId> nodes, List* relation
   lock_on(nodes, relations, mode, milliseconds_until(deadline));
 }
 
-void lock_unless_held_up(Oid relid, LOCKMODE mode) { lock_within(DeadlockTimeout, relid, mode); }
+void lock_unless_held_up(Oid relid, LOCKMODE mode) {
+  lock_before(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), 3 * DeadlockTimeout), relid, mode);
+}
 
-void wait_for_users(List* relations) {
+void wait_for_users(std::span<const NodeId> nodes, List* relations) {
   remote::Writer request;
   put_relations(request, relations);
-  call_all(catalog::node_ids(), kWaitForLockers, remote::Access::read, request);
+  call_all(nodes, kWaitForLockers, remote::Access::read, request);
+}
+
+int limit_lock_waits(TimestampTz deadline) {
+  const int settings = NewGUCNestLevel();
+  const auto set = [](const char* name, long milliseconds) {
+    set_config_option(name, pg::to_text(milliseconds), PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+                      false);
+  };
+  set("lock_timeout", milliseconds_until(deadline));
+  // The deadlock check is also what asks autovacuum to give way.
+  set("deadlock_timeout", milliseconds_until(deadline) / 3 + 1);
+  return settings;
 }
 
 void sleep_for(long milliseconds) {

@@ -1,7 +1,10 @@
 #include "colocate/relocate/receiver.hpp"
 
+#include "colocate/catalog/rows.hpp"
+#include "colocate/executor/moving_tables.hpp"
 #include "colocate/pg/nodes.hpp"
 #include "colocate/pg/storage.hpp"
+#include "colocate/relocate/calls.hpp"
 #include "colocate/relocate/locks.hpp"
 #include "colocate/relocate/tally.hpp"
 #include "colocate/remote/portable_tree.hpp"
@@ -145,12 +148,30 @@ Tally remove_rows(Relation table, Batch& batch) {
   return removed;
 }
 
+Oid receivers_lock() { return catalog::metadata_relation("catalog_job"); }
+
+// A batch that arrived after its job had cleaned up would stay for good.
+void admit(Oid relid, int64 attempt) {
+  lock_unless_held_up(relid, RowExclusiveLock);
+  LockDatabaseObject(receivers_lock(), 1, 0, ShareLock);
+  if (executor::copying_attempt(relid) != attempt) {
+    ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+            errmsg("node %s expects no rows of \"%s\" from this job",
+                   catalog::node_name(catalog::this_node()), get_rel_name(relid)));
+  }
+}
+
+void outwait_receivers(remote::Request& /*request*/) {
+  LockDatabaseObject(receivers_lock(), 1, 0, ExclusiveLock);
+  UnlockDatabaseObject(receivers_lock(), 1, 0, ExclusiveLock);
+}
+
 void receive_batch(remote::Request& request) {
   remote::Reader header(request.body.get_bytes());
   const Oid relid = remote::get_object(header, RelationRelationId);
   const auto action = header.get<RowAction>();
-  lock_unless_held_up(relid, RowExclusiveLock);
-  Relation table = table_open(relid, NoLock);
+  if (const auto attempt = header.get<int64>(); attempt != kNoAttempt) admit(relid, attempt);
+  Relation table = table_open(relid, RowExclusiveLock);
   Batch batch(table, request.body.rest());
   remote::Writer reply;
   pg::as_owner_of(table, [&] {
@@ -163,20 +184,33 @@ void receive_batch(remote::Request& request) {
 }
 
 const remote::Service kReceiveBatch("relocate.receive_batch", receive_batch);
+const remote::Service kOutwaitReceivers("relocate.outwait_receivers", outwait_receivers);
 
 }  // namespace
 
-void begin_batch(remote::Writer& batch, Oid relid, RowAction action) {
+void begin_batch(remote::Writer& batch, Oid relid, RowAction action, int64 attempt) {
   remote::Writer header;
   remote::put_object(header, RelationRelationId, relid);
   header.put(action);
+  header.put(attempt);
   while ((sizeof(uint32) + header.size()) % MAXIMUM_ALIGNOF != 0) header.put('\0');
   batch.clear();
   batch.put_bytes(header.view());
 }
 
-remote::Call* send_batch(NodeId node, remote::Access access, const remote::Writer& batch) {
+remote::Call* send_batch(NodeId node, int64 attempt, const remote::Writer& batch) {
+  const auto access = attempt == kNoAttempt ? remote::Access::write : remote::Access::detached;
   return remote::start(node, kReceiveBatch, access, batch.view());
 }
+
+bool finds_rows_by_index(Oid relid) {
+  Relation table = table_open(relid, AccessShareLock);
+  Relation index = open_identity_index(table);
+  if (index) index_close(index, AccessShareLock);
+  table_close(table, AccessShareLock);
+  return index != nullptr;
+}
+
+void wait_for_receivers() { call_all(catalog::node_ids(), kOutwaitReceivers, remote::Access::read, {}); }
 
 }  // namespace colocate::relocate

@@ -114,6 +114,10 @@ void Relocation::hold_metadata() const {
 }
 
 void Relocation::apply() const {
+  if (closed_node) {
+    catalog::change_metadata("UPDATE colocate.catalog_node SET takes_shards = false WHERE node_id = $1::int",
+                             {pg::to_text(*closed_node)});
+  }
   const GroupId changed_group = group ? apply_group(*group) : kNewGroup;
   pg::Vector<GroupId> left;
   for (const TableChange& change : tables) {
@@ -146,6 +150,7 @@ Oid root_of(Oid relid) {
 }
 
 void put_relocation(remote::Writer& out, const Relocation& relocation) {
+  out.put(relocation.closed_node);
   out.put(relocation.tables.size());
   for (const auto& [relid, to] : relocation.tables) {
     out.put(relid);
@@ -166,7 +171,7 @@ void put_relocation(remote::Writer& out, const Relocation& relocation) {
 }
 
 Relocation get_relocation(remote::Reader& in) {
-  Relocation relocation;
+  Relocation relocation{.closed_node = in.get<std::optional<NodeId>>()};
   for (auto count = in.get<size_t>(); count > 0; --count) {
     relocation.tables.push_back(
         {in.get<Oid>(), {in.get<TableKind>(), in.get<GroupId>(), get_span<AttrNumber>(in), in.get<bool>()}});
@@ -179,10 +184,12 @@ Relocation get_relocation(remote::Reader& in) {
   return relocation;
 }
 
-void mark_moving(List* relations) { update_moves(relations, "moving = true"); }
+void mark_moving(List* relations, int64 attempt) {
+  update_moves(relations, psprintf("moving = true, attempt = %s", pg::to_text(attempt)));
+}
 
 void mark_at_rest(List* relations) {
-  update_moves(relations, "moving = false, swept = pg_current_xact_id()");
+  update_moves(relations, "moving = false, attempt = 0, swept = pg_current_xact_id()");
 }
 
 void mark_switched(List* relations) { update_moves(relations, "switched = pg_current_xact_id()"); }

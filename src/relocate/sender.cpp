@@ -13,14 +13,13 @@ constexpr size_t kBatchesInFlight = 2;
 void send_all_rows(remote::Request& request) {
   const Transfer transfer = get_transfer(request.body);
   Relation table = table_open(transfer.relid, AccessShareLock);
-  RowSender sender(table, transfer, RowAction::insert_unindexed, remote::Access::write);
+  RowSender sender(table, transfer, RowAction::insert_unindexed, kNoAttempt);
   CommandCounterIncrement();
   Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
   pg::scan_rows(table, snapshot, [&](TupleTableSlot* row) { sender.offer(row); });
   UnregisterSnapshot(snapshot);
-  sender.finish();
+  reply_with(request, sender.finish());
   table_close(table, NoLock);
-  reply_with(request, sender.take_traffic());
 }
 
 void index_received_rows(remote::Request& request) {
@@ -32,10 +31,10 @@ const remote::Service kIndexReceivedRows("relocate.index_received_rows", index_r
 
 }  // namespace
 
-RowSender::RowSender(Relation table, const Transfer& transfer, RowAction action, remote::Access access)
+RowSender::RowSender(Relation table, const Transfer& transfer, RowAction action, int64 attempt)
     : transfer_(transfer),
       action_(action),
-      access_(access),
+      attempt_(attempt),
       this_node_(catalog::this_node()),
       from_(transfer.relid, transfer.from),
       to_(transfer.relid, transfer.to),
@@ -65,9 +64,11 @@ void RowSender::put(NodeId node, TupleTableSlot* row, uint64 hash) {
   }
   if (outbox->batch.size() == 0) {
     const bool indexes_in_use = action_ == RowAction::insert_unindexed && transfer_.from.holds_some(node);
-    begin_batch(outbox->batch, transfer_.relid, indexes_in_use ? RowAction::insert : action_);
+    begin_batch(outbox->batch, transfer_.relid, indexes_in_use ? RowAction::insert : action_, attempt_);
   }
+  const size_t before = outbox->batch.size();
   codec_.put(outbox->batch, row);
+  traffic_.bytes += static_cast<int64>(outbox->batch.size() - before);
   if (action_ == RowAction::remove) {
     traffic_.sent.remove(hash);
   } else {
@@ -81,8 +82,7 @@ void RowSender::flush(Outbox& outbox) {
   if (outbox.in_flight.size() == kBatchesInFlight) await_oldest(outbox);
   MemoryContext context = pg::new_context(context_, "colocate batch");
   outbox.in_flight.push_back(
-      {context, pg::in_context(context, [&] { return send_batch(outbox.node, access_, outbox.batch); })});
-  traffic_.bytes += static_cast<int64>(outbox.batch.size());
+      {context, pg::in_context(context, [&] { return send_batch(outbox.node, attempt_, outbox.batch); })});
   outbox.batch.clear();
 }
 
@@ -93,11 +93,12 @@ void RowSender::await_oldest(Outbox& outbox) {
   outbox.in_flight.erase(outbox.in_flight.begin());
 }
 
-void RowSender::finish() {
+Traffic RowSender::finish() {
   for (Outbox& outbox : outboxes_) flush(outbox);
   for (Outbox& outbox : outboxes_) {
     while (!outbox.in_flight.empty()) await_oldest(outbox);
   }
+  return traffic_;
 }
 
 int64 copy_locked_rows(const Transfer& transfer) {

@@ -4,6 +4,7 @@
 #include "colocate/pg/names.hpp"
 #include "colocate/pg/nodes.hpp"
 #include "colocate/pg/scan.hpp"
+#include "colocate/relocate/shard_plans.hpp"
 
 extern "C" {
 #include "utils/varlena.h"
@@ -188,6 +189,19 @@ Relocation complete(Relocation relocation) {
   return relocation;
 }
 
+bool takes_group_along(Oid relid, const catalog::Group& group, std::optional<bool> wish) {
+  if (list_length(catalog::tables_in(group.id)) == 1) return true;
+  if (!wish) {
+    ereport(
+        ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+        errmsg("\"%s\" shares its shards with other tables", get_rel_name(relid)),
+        errhint(
+            "Pass cascade_to_colocated => true to change them all, or false to take it out of the group."));
+  }
+  if (*wish) check_group_owner(group.id);
+  return *wish;
+}
+
 AttrNumber find_column(Oid relid, const char* name) {
   const AttrNumber column = get_attnum(relid, name);
   if (column <= 0) {
@@ -290,16 +304,47 @@ Relocation plan_undistribute(Oid relid, bool cascade) {
   return {.tables = outcome.changes()};
 }
 
-Relocation plan_leave_group(Oid relid) {
-  const Placement placement = catalog::read_placement(relid).value();
-  GroupChange copy = unchanged(catalog::group(placement.group));
-  copy.id = kNewGroup;
-  copy.open = false;
-  copy.shards = pg::map_to_span(copy.shards, [](core::Shard shard) {
-    shard.id = core::kNewShard;
-    return shard;
-  });
-  return complete({.tables = {{relid, {TableKind::distributed, kNewGroup, placement.key}}}, .group = copy});
+Relocation plan_alter(Oid relid, const Alteration& alteration) {
+  const catalog::Group& group = group_of(relid);
+  const std::span<const AttrNumber> old_key = catalog::read_placement(relid).value().key;
+  const std::span<const AttrNumber> key = alteration.key.value_or(old_key);
+  const bool same_hash = hash_alike(relid, key, relid, old_key);
+  const bool leaves = alteration.group && alteration.group->with == GroupWish::With::none;
+  if (!same_hash || (alteration.group && !leaves)) {
+    GroupWish wish = alteration.group.value_or(GroupWish{});
+    wish.shard_count = alteration.shard_count;
+    if (wish.with != GroupWish::With::table && !old_key.empty()) {
+      wish.shard_count = alteration.shard_count.value_or(group.shard_count);
+      wish.zone = group.zone;
+    }
+    return plan_distribute(relid, key, wish);
+  }
+
+  Relocation relocation{.tables = {{relid, {TableKind::distributed, group.id, key}}}};
+  const bool reshards = alteration.shard_count.value_or(group.shard_count) != group.shard_count;
+  if (reshards && key.empty()) refuse_shards_without_key();
+  if (reshards || leaves)
+    relocation.group = reshards ? resharded(group, *alteration.shard_count) : unchanged(group);
+  if (leaves || (reshards && !takes_group_along(relid, group, alteration.whole_group))) {
+    relocation.tables.front().to.group = relocation.group->id = kNewGroup;
+    relocation.group->open = false;
+    relocation.group->shards = pg::map_to_span(relocation.group->shards, [](core::Shard shard) {
+      shard.id = core::kNewShard;
+      return shard;
+    });
+  }
+  return complete(std::move(relocation));
+}
+
+void check_still_possible(const Relocation& relocation) {
+  const Outcome outcome(relocation.tables);
+  for (const auto& [relid, to] : relocation.tables) {
+    ddl::check_keys(relid, to);
+    for (const Link& link : links_of(relid)) {
+      if (!already_crosses_nodes(link, outcome))
+        check_link(link, outcome.in_force(link.from), outcome.in_force(link.to));
+    }
+  }
 }
 
 void report_pending(const Relocation& relocation) {

@@ -15,6 +15,8 @@ bool gives_away(const Layout& before, const Layout& after, NodeId node) {
          std::ranges::any_of(after.shards, [node](const core::Shard& shard) { return shard.owner != node; });
 }
 
+}  // namespace
+
 void put_layout(remote::Writer& out, const Layout& layout) {
   put_span(out, layout.key);
   put_span(out, layout.shards);
@@ -24,8 +26,6 @@ void put_layout(remote::Writer& out, const Layout& layout) {
 Layout get_layout(remote::Reader& in) {
   return {get_span<AttrNumber>(in), get_span<core::Shard>(in), get_span<NodeId>(in)};
 }
-
-}  // namespace
 
 bool Layout::has_copy(NodeId node) const { return contains(copies, node); }
 

@@ -16,8 +16,11 @@ Shards even_shards(int count, std::span<const NodeId> nodes);
 Shards reshard(PlacementMap map, int count, std::span<const ShardId> kept);
 
 // Makes the tokens from `first` to `last` one shard on `owner`, trimming or dropping the shards it overlaps.
-// This is how shards are split and merged, and how a tenant is isolated.
+// This is how shards are merged, and how a tenant is isolated.
 Shards carve(PlacementMap map, Token first, Token last, NodeId owner);
+
+// Cuts one shard into equal parts. It must have a token for each.
+Shards split(PlacementMap map, const Shard& shard, int parts);
 
 // The node that owns most of the tokens from `first` to `last`.
 NodeId main_owner(PlacementMap map, Token first, Token last);

@@ -13,6 +13,9 @@ namespace colocate::executor {
 bool is_moving(Oid relid);
 bool any_table_is_moving();
 
+// Identifies the run of a job that may now copy rows into the table.
+int64 copying_attempt(Oid relid);
+
 // Whether a snapshot of this transaction may see rows of the table on this node that the node does not own.
 bool may_hold_strays(Oid relid);
 bool any_table_may_hold_strays();  // errs towards true

@@ -17,6 +17,9 @@ IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot snapshot
 // Whether this transaction has any lock on the relation.
 bool is_locked_by_me(Oid relid);
 
+// Waits for the transactions that now have any of the relations (OIDs) locked, except autovacuum's.
+void wait_for_lockers(List* relations);
+
 // Calls `visit(slot)` on the rows that `snapshot` sees in the blocks from `first` up to `end`, in a memory
 // context that is reset for each row.
 template <class Visit>

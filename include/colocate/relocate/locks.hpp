@@ -2,9 +2,11 @@
 #pragma once
 
 #include "colocate/core/placement_map.hpp"
-#include "colocate/pg/postgres.hpp"
+#include "colocate/pg/subtransaction.hpp"
 
 namespace colocate::relocate {
+
+extern int switch_lock_timeout;
 
 // Locks the relations (OIDs) on the home node, and then on the others.
 void lock_everywhere(List* relations, LOCKMODE mode);
@@ -16,9 +18,34 @@ void lock_by(TimestampTz deadline, std::span<const NodeId> nodes, List* relation
 // that is queued between the two would wait for ever, unseen by the deadlock detector. This gives up instead.
 void lock_unless_held_up(Oid relid, LOCKMODE mode);
 
-// Waits for the transactions that now have any of the relations locked, on any node. Blocks nobody.
-void wait_for_users(List* relations);
+// Waits for the transactions that now have any of the relations locked, on `nodes`. Blocks nobody.
+void wait_for_users(std::span<const NodeId> nodes, List* relations);
 
 void sleep_for(long milliseconds);
+
+// Sets the lock timeout until the returned nest level of settings ends.
+int limit_lock_waits(TimestampTz deadline);
+
+template <class Work>
+void with_lock_deadline(TimestampTz deadline, Work&& work) {
+  const int settings = limit_lock_waits(deadline);
+  work();
+  AtEOXact_GUC(true, settings);
+}
+
+// Tries `lock(deadline)`, for a time that grows with the earlier `failures` up to the setting. Others queue
+// behind the attempt, so if it fails it releases what it got and pauses for them to catch up.
+template <class Lock>
+bool try_briefly(int failures, Lock&& lock) {
+  const long patience = std::min<long>(switch_lock_timeout, 50L << std::min(failures, 20));
+  const bool locked = pg::in_subtransaction(
+      [&] {
+        lock(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), patience));
+        return true;
+      },
+      [](int code) { return code == ERRCODE_LOCK_NOT_AVAILABLE || code == ERRCODE_T_R_DEADLOCK_DETECTED; });
+  if (!locked) sleep_for(2 * patience);
+  return locked;
+}
 
 }  // namespace colocate::relocate

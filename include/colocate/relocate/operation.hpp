@@ -1,6 +1,7 @@
 // Carrying out what a placement function has planned, in the form that suits its caller.
 #pragma once
 
+#include "colocate/pg/result_set.hpp"
 #include "colocate/relocate/relocation.hpp"
 
 namespace colocate::relocate {
@@ -30,5 +31,21 @@ class Planner {
 
 // `description` is for the list of jobs. Returns the tables that were given a placement.
 pg::Vector<Oid> perform(Form form, const char* description, Planner plan);
+
+// Whether a job may do this transaction's work: it is one statement, which has changed nothing so far.
+bool caller_is_alone();
+
+// Whether placement functions must run where they are called, because a dry run is collecting their plans.
+bool in_dry_run();
+
+// Runs `command` for what its placement functions would move, adds that to `result`, and undoes it.
+void dry_run(const char* command, pg::ResultSet& result);
+
+// Runs `command`, and starts one job for what its placement functions plan, if anything. The job begins when
+// the transaction commits.
+std::optional<int64> start_job(const char* command);
+
+// Runs a SELECT of one value on the home node, as the current user. Returns its text, or null.
+const char* select_on_home(const char* sql);
 
 }  // namespace colocate::relocate

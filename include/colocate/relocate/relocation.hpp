@@ -28,6 +28,7 @@ struct GroupChange {
 struct Relocation {
   pg::Vector<TableChange> tables;
   std::optional<GroupChange> group;
+  std::optional<NodeId> closed_node;  // it takes no more shards
 
   // The OIDs of the tables whose statements it affects, with their partitions, sorted.
   List* relations() const;
@@ -56,7 +57,7 @@ void put_relocation(remote::Writer& out, const Relocation& relocation);
 Relocation get_relocation(remote::Reader& in);
 
 // Tells statements on all nodes that a job has started or stopped working on the tables.
-void mark_moving(List* relations);
+void mark_moving(List* relations, int64 attempt);
 void mark_at_rest(List* relations);
 
 // Records that this transaction changes where the tables' rows are, so that older snapshots are refused.

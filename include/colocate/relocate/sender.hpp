@@ -25,16 +25,15 @@ struct Traffic {
 class RowSender {
  public:
   // With `insert_unindexed`, only receivers that held nothing before skip their indexes.
-  RowSender(Relation table, const Transfer& transfer, RowAction action, remote::Access access);
+  RowSender(Relation table, const Transfer& transfer, RowAction action, int64 attempt);
 
   // Sends the row if this node owns it and another is to get it.
   void offer(TupleTableSlot* row);
 
   // Waits until the receivers have stored everything.
-  void finish();
+  Traffic finish();
 
-  // What has happened since the last call.
-  Traffic take_traffic() { return std::exchange(traffic_, {}); }
+  int64 bytes() const { return traffic_.bytes; }
 
  private:
   struct InFlight {
@@ -54,7 +53,7 @@ class RowSender {
   MemoryContext context_ = CurrentMemoryContext;
   Transfer transfer_;
   RowAction action_;
-  remote::Access access_;
+  int64 attempt_;
   NodeId this_node_;
   RowLocator from_;
   RowLocator to_;

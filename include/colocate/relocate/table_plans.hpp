@@ -19,8 +19,18 @@ Relocation plan_distribute(Oid relid, std::span<const AttrNumber> key, const Gro
 Relocation plan_reference(Oid relid);
 Relocation plan_undistribute(Oid relid, bool cascade);
 
-// Into a new group with the map that the table has now, so that nothing moves.
-Relocation plan_leave_group(Oid relid);
+// What is not given stays as it is.
+struct Alteration {
+  std::optional<std::span<const AttrNumber>> key;
+  std::optional<int> shard_count;
+  std::optional<GroupWish> group;
+  std::optional<bool> whole_group;  // whether the shard count is for the table's whole group
+};
+
+Relocation plan_alter(Oid relid, const Alteration& alteration);
+
+// Raises an error if DDL since the planning has added a key or foreign key that rules the relocation out.
+void check_still_possible(const Relocation& relocation);
 
 // Tells the user about the tables that `relocation` leaves pending.
 void report_pending(const Relocation& relocation);

@@ -18,6 +18,9 @@ struct Layout {
   bool holds_all(NodeId node) const;
 };
 
+void put_layout(remote::Writer& out, const Layout& layout);
+Layout get_layout(remote::Reader& in);
+
 // The layout in force, with the table's own column numbers.
 Layout layout_now(Oid relid);
 
