@@ -3,9 +3,11 @@
 #   make demo          a private cluster with the Music Store, and a tour of it
 #   make test          every suite; ONLY="name..." picks tests, ACCEPT=1 rewrites their expected files
 #   make test-all      the same on PostgreSQL 15, 16, 17 and 18
+#   make test-failover kills primaries under Patroni
 #   make differential  generated statements, compared with one server; ARGS=--help
 #   make lint          formatting, clang-tidy, the order of the folders, Python and shell
 #   make bench         colocate against one server and Citus; ONLY="name..." picks workloads, ARGS=--help
+#   make bench-scale   one-key reads at 16 nodes, 4,096 shards and 1,000 tables
 #   make program       the colocate program, as build/cmake/colocate
 #   make dist, deb     a source archive and Debian packages, in build/
 #
@@ -13,7 +15,7 @@
 
 export PG_CONFIG ?= pg_config
 VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" colocate.control)
-TASKS := demo test test-all differential bench lint program dist deb
+TASKS := demo test test-all test-failover bench-scale differential bench lint program dist deb
 
 ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
 
@@ -45,6 +47,14 @@ differential: program
 bench: program
 	@.ci/install-packages bench
 	@set -f; PYTHONPATH=regress $(WITH_EXTENSION) $(PYTHON) bench/run.py $(ARGS) $(ONLY)
+
+test-failover:
+	@.ci/install-packages failover
+	@COLOCATE_TEST_PATRONI=1 $(MAKE) test ONLY=Patroni
+
+bench-scale: program
+	@.ci/install-packages bench
+	@PYTHONPATH=regress $(WITH_EXTENSION) $(PYTHON) bench/scale.py $(ARGS)
 
 test-all:
 	@status=0; for version in 15 16 17 18; do \

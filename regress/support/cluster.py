@@ -117,15 +117,19 @@ class Cluster:
     With `bare`, the servers run but have neither the extension nor each other.
     """
 
-    def __init__(self, workers: int = 3, spares: int = 0, settings: dict | None = None, bare: bool = False):
+    def __init__(self, workers: int = 3, spares: int = 0, settings: dict | None = None, bare: bool = False,
+                 replicas: int = 1):
         self.directory = Path(tempfile.mkdtemp(dir=scratch()))
         self._bare = bare
         atexit.register(self.close)
         changes = [f"--set={name}={value}" for name, value in {**SETTINGS, **(settings or {})}.items()]
-        self._up("--workers", workers, "--spares", spares, "--template", scratch() / "template", *changes)
+        self._up("--workers", workers, "--spares", spares, "--replicas", replicas, "--template", scratch() / "template",
+                 *changes)
         ports = re.findall(r"port (\d+)", (self.directory / "cluster.conf").read_text())
         self.nodes = [Node(self.directory / f"node{n}", int(port)) for n, port in enumerate(ports)]
         self.home, self.workers, self.spares = self.nodes[0], self.nodes[1:1 + workers], self.nodes[1 + workers:]
+        for node in self.nodes:
+            node.replicas = [Node(Path(f"{node.data}-{n}"), node.port + n * len(ports)) for n in range(1, replicas)]
         self._set_up("postgres")
 
     def _up(self, *arguments) -> None:

@@ -23,11 +23,12 @@ class ClusterTestCase(unittest.TestCase):
 
     workers = 2
     spares = 0
+    replicas = 1
     settings = {}
 
     @classmethod
     def setUpClass(cls):
-        cls.cluster = Cluster(cls.workers, cls.spares, cls.settings)
+        cls.cluster = Cluster(cls.workers, cls.spares, cls.settings, replicas=cls.replicas)
         cls.home = cls.cluster.home
         cls.addClassCleanup(cls._close_cluster)
 

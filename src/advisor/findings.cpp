@@ -2,7 +2,7 @@
 
 #include "colocate/advisor/grouped_views.hpp"
 #include "colocate/advisor/schema_reader.hpp"
-#include "colocate/pg/memory.hpp"
+#include "colocate/pg/select.hpp"
 
 namespace colocate::advisor {
 
@@ -20,15 +20,12 @@ const std::vector<design::Finding>& findings_of(const design::Design& derived) {
 
 // As the caller, who needs the right to read the rows.
 void answer(std::vector<design::Question>& questions) {
-  SPI_connect();
   const int level = NewGUCNestLevel();
   set_config_option("row_security", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
   for (design::Question& question : questions) {
-    SPI_execute(question.sql.c_str(), true, 1);
-    question.answer = SPI_processed > 0;
+    question.answer = !pg::select(question.sql.c_str(), 1).empty();
   }
   AtEOXact_GUC(true, level);
-  SPI_finish();
 }
 
 }  // namespace

@@ -9,6 +9,8 @@ enum class Severity { error, warning, info };
 
 const char* to_string(Severity severity);
 
+inline constexpr TableId kNoTable = SIZE_MAX;
+
 struct Finding {
   Severity severity;
   const char* code;

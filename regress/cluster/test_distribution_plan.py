@@ -1,0 +1,91 @@
+"""Each plan is run with \\gexec, and its database compared with an untouched copy on a plain server."""
+from support import ClusterTestCase, PlainServer, schemas
+
+RELATIONS = """
+SELECT format('SELECT to_jsonb(r)::text FROM (SELECT %s FROM %s) r', string_agg(quote_ident(attname), ', '), c.oid::regclass)
+FROM pg_class c JOIN pg_attribute ON attrelid = c.oid AND attnum > 0
+WHERE c.oid >= 16384 AND relkind IN ('r', 'p', 'v', 'm') GROUP BY c.oid"""
+
+
+class DistributionPlan(ClusterTestCase):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.plain = PlainServer()
+        cls.addClassCleanup(cls.plain.close)
+
+    def distribute(self, schema: str, root: str = "NULL"):
+        self.database = self._testMethodName
+        for cluster in self.cluster, self.plain:
+            cluster.create_database(self.database)
+            cluster.home.sql(schema, self.database)
+        self.steps = self.rows(f"SELECT sql, why FROM colocate.plan_distribution({root})")
+        self.home.sql(f"SELECT sql FROM colocate.plan_distribution({root}) ORDER BY step \\gexec", self.database)
+
+        self.assert_same_rows()
+        self.assertEqual(self.rows("SELECT message FROM colocate.design_check() WHERE severity = 'error'"), [])
+        self.assertEqual(self.rows(f"SELECT sql FROM colocate.plan_distribution({root})"), [])
+        self.assertEqual(self.rows("SELECT count(DISTINCT group_id) FROM colocate.tables WHERE kind <> 'reference'"), [(1,)])
+        self.assertEqual(self.tables("pending"), [])
+        for sql, why in self.steps:
+            if "DROP CONSTRAINT" in sql or "DROP INDEX" in sql:
+                self.assertIn("Drops", why)
+
+    def rows(self, query: str):
+        return self.home.rows(query, database=self.database)
+
+    def tables(self, kind: str):
+        return sorted(name for name, in self.rows(f"SELECT table_name::text FROM colocate.tables WHERE kind = '{kind}'"))
+
+    def assert_same_rows(self, after: str = ""):
+        with self.plain.home.connect(self.database) as plain, self.home.connect(self.database) as cluster:
+            for session in plain, cluster:
+                session.execute(after)
+            for query, in plain.execute(RELATIONS).fetchall():
+                self.assertCountEqual(cluster.execute(query).fetchall(), plain.execute(query).fetchall(), query)
+
+    def test_twelve_levels(self):
+        self.distribute(schemas.chain(12))
+        self.assertEqual(len(self.tables("distributed")), 12)
+        self.assert_same_rows(after="DELETE FROM level0 WHERE id IN (3, 4, 5); DELETE FROM level6 WHERE id > 15")
+
+    def test_music_store_by_customer(self):
+        self.distribute(schemas.MUSIC_STORE, "'customer'")
+        self.assertEqual(self.tables("distributed"), ["customer", "invoice", "invoice_line"])
+        self.assertEqual(self.tables("reference"), ["album", "artist", "employee", "genre", "media_type", "track"])
+        self.assert_same_rows(after="DELETE FROM customer WHERE customer_id < 5; DELETE FROM artist WHERE artist_id = 2")
+
+    def test_music_store_by_artist_keeps_tracks_without_an_album(self):
+        self.distribute(schemas.MUSIC_STORE, "'artist'")
+        self.assert_same_rows(after="DELETE FROM track WHERE album_id IS NULL; DELETE FROM artist WHERE artist_id = 2")
+
+    def test_music_store_with_no_root_named(self):
+        self.distribute(schemas.MUSIC_STORE)
+        self.assertEqual(self.tables("distributed"), ["invoice_line", "playlist_track", "track"])
+
+    def test_quoted_names_schemas_and_views(self):
+        self.distribute(schemas.AWKWARD, """'"Sales (EU)"."Ten""ant"'""")
+        self.assertEqual(len(self.tables("distributed")), 4)
+        self.assertEqual(len([why for _, why in self.steps if "for good" in why]), 1)
+        self.assertEqual(self.rows("SELECT reloptions FROM pg_class WHERE relname = 'totals'"), [(["security_barrier=true"],)])
+        self.assertEqual(self.rows("SELECT relhasindex, has_table_privilege('public', oid, 'SELECT') FROM pg_class "
+                                   "WHERE relname = 'skus'"), [(True, True)])
+        self.assert_same_rows(after="""DELETE FROM "Sales (EU)"."Ten""ant" WHERE "Id" = 't2';
+                                       DELETE FROM "line\nitem" WHERE id = 1; REFRESH MATERIALIZED VIEW skus""")
+
+    def test_key_of_two_columns_and_rows_without_a_tenant(self):
+        self.distribute("""
+            CREATE TABLE shop (region text, number int, PRIMARY KEY (region, number));
+            CREATE TABLE till (id int PRIMARY KEY, region text, number int,
+                               FOREIGN KEY (region, number) REFERENCES shop ON DELETE CASCADE);
+            CREATE TABLE sale (id int PRIMARY KEY, till int NOT NULL REFERENCES till ON DELETE CASCADE);
+            INSERT INTO shop SELECT 'r' || i % 2, i FROM generate_series(1, 8) i;
+            INSERT INTO till SELECT number, * FROM shop UNION ALL SELECT 9, NULL, NULL;
+            INSERT INTO sale SELECT i, 1 + i % 9 FROM generate_series(1, 27) i""")
+        self.assertEqual(self.rows("SELECT DISTINCT key FROM colocate.tables"), [(["region", "number"],)])
+        self.assert_same_rows(after="DELETE FROM shop WHERE number < 4")
+
+    def test_finishes_what_was_left_pending(self):
+        self.distribute(schemas.MUSIC_STORE + "SELECT create_distributed_table('customer', 'customer_id');"
+                        "SELECT create_distributed_table('track', 'track_id');", "'customer'")
+        self.assertEqual(self.tables("distributed"), ["customer", "invoice", "invoice_line"])

@@ -1,0 +1,190 @@
+#include "colocate/advisor/counters.hpp"
+
+#include "colocate/advisor/tenants.hpp"
+#include "colocate/core/statement_text.hpp"
+#include "colocate/pg/boundary.hpp"
+#include "colocate/pg/names.hpp"
+#include "colocate/pg/walk.hpp"
+
+extern "C" {
+#include "storage/lwlock.h"
+#include "storage/shmem.h"
+}
+
+namespace colocate::advisor {
+
+bool track_statistics = true;
+
+namespace {
+
+Counters* shared = nullptr;
+shmem_request_hook_type next_request = nullptr;
+shmem_startup_hook_type next_startup = nullptr;
+ExecutorStart_hook_type next_start = nullptr;
+ExecutorEnd_hook_type next_end = nullptr;
+
+std::string_view text_of(const QueryDesc& query) {
+  const std::string_view all = query.sourceText ? query.sourceText : "";
+  const PlannedStmt& plan = *query.plannedstmt;
+  if (plan.stmt_location < 0 || static_cast<size_t>(plan.stmt_location) > all.size()) return all;
+  return all.substr(plan.stmt_location, plan.stmt_len > 0 ? plan.stmt_len : std::string_view::npos);
+}
+
+// Hashing a text is quicker than reading it, and prepared statements repeat theirs.
+uint64 shape_of(std::string_view text) {
+  static std::array<std::pair<size_t, uint64>, 256> recent;
+  const size_t hash = std::hash<std::string_view>()(text);
+  auto& [known, shape] = recent[hash % recent.size()];
+  if (known != hash) shape = core::shape_of(text);
+  known = hash;
+  return shape;
+}
+
+struct Writes {
+  bool any = false;
+  Oid reference_table = InvalidOid;
+};
+
+// The range table names a routed write's target too, where the plan itself has no node that modifies it.
+Writes writes_of(const PlannedStmt& plan) {
+  Writes writes;
+  for (const auto* entry : pg::each<RangeTblEntry>(plan.rtable)) {
+    if (entry->rtekind != RTE_RELATION || entry->rellockmode != RowExclusiveLock || !catalog::active())
+      continue;
+    writes.any = true;
+    if (catalog::table(entry->relid).kind == catalog::TableKind::reference)
+      writes.reference_table = entry->relid;
+  }
+  return writes;
+}
+
+void describe_exchanges(const List* inputs, StatementCounters& entry) {
+  const executor::Input* smallest = nullptr;
+  pg::Vector<const char*> parts;
+  for (const auto* input : pg::each<executor::Input>(inputs)) {
+    const char* tables = input->tables ? input->tables : "rows";
+    const bool keyed = input->key_names != nullptr && *input->key_names != '\0';
+    parts.push_back(keyed ? psprintf("%s by %s", tables, input->key_names)
+                          : psprintf("%s to all nodes", tables));
+    if (input->producer && (!smallest || input->estimated_bytes < smallest->estimated_bytes))
+      smallest = input;
+  }
+  entry.exchange.assign(pg::join(parts, "; ", std::identity()));
+  if (smallest == nullptr) return;
+  pg::for_each<RangeTblEntry>(smallest->producer->query, [&](const RangeTblEntry* table) {
+    if (table->rtekind == RTE_RELATION &&
+        catalog::table(table->relid).kind == catalog::TableKind::distributed) {
+      entry.table.assign(pg::qualified_name(table->relid));
+    }
+  });
+}
+
+void count_tenant(const executor::Summary& summary, const Usage& usage) {
+  const uint32 period = current_period();
+  const auto describe = [&](TenantCounters& entry) {
+    entry.group = summary.group;
+    entry.token = summary.token;
+    entry.tenant.assign(tenant_text(summary.key));
+  };
+  const CounterKey key{static_cast<uint64>(summary.group) << 32 | summary.token, MyDatabaseId, GetUserId()};
+  shared->tenants.update(key, period, describe, [&](TenantCounters& entry) {
+    entry.advance_to(period);
+    for (Usage* sum : {&entry.total, &entry.this_period}) {
+      sum->calls += usage.calls;
+      sum->reads += usage.reads;
+      sum->milliseconds += usage.milliseconds;
+    }
+  });
+}
+
+void count(const QueryDesc& query) {
+  const executor::Summary* summary = executor::summary(&query);
+  const Writes writes = writes_of(*query.plannedstmt);
+  const bool replicated = OidIsValid(writes.reference_table);
+  if ((!replicated && (summary == nullptr || summary->nodes.empty())) || remote::serving()) return;
+
+  const std::span<const NodeId> nodes = replicated ? catalog::node_ids() : summary->nodes;
+  const Reach reach = replicated                  ? Reach::replicated
+                      : summary->exchanges != NIL ? Reach::exchanged
+                      : nodes.size() > 1          ? Reach::scattered
+                                                  : Reach::routed;
+  InstrEndLoop(query.totaltime);
+  const double milliseconds = query.totaltime->total * 1000;
+  const uint32 period = current_period();
+  const std::string_view text = text_of(query);
+  const uint64 shape = shape_of(text);
+
+  const auto describe = [&](StatementCounters& entry) {
+    entry.shape = shape;
+    entry.query_id = query.plannedstmt->queryId != 0 ? query.plannedstmt->queryId : shape;
+    entry.reach = reach;
+    entry.query.assign(core::mask_literals(text));
+    if (replicated) entry.table.assign(pg::qualified_name(writes.reference_table));
+    if (reach == Reach::exchanged) describe_exchanges(summary->exchanges, entry);
+  };
+  const CounterKey key{shape + 2 * static_cast<uint64>(reach), MyDatabaseId, GetUserId()};
+  shared->statements.update(key, period, describe, [&](StatementCounters& entry) {
+    ++entry.calls;
+    entry.multi_node_calls += nodes.size() > 1 ? 1 : 0;
+    entry.nodes += std::ssize(nodes);
+    entry.bytes += summary ? static_cast<int64>(summary->bytes) : 0;
+    entry.milliseconds += milliseconds;
+  });
+  for (const NodeId node : nodes) {
+    shared->nodes.update(
+        {static_cast<uint64>(node), MyDatabaseId, InvalidOid}, period,
+        [&](NodeCounters& entry) { entry.node = node; }, [](NodeCounters& entry) { ++entry.calls; });
+  }
+  if (!replicated && summary->has_key) count_tenant(*summary, {1, writes.any ? 0 : 1, milliseconds});
+}
+
+void start_executor(QueryDesc* query, int eflags) {
+  (next_start ? next_start : standard_ExecutorStart)(query, eflags);
+  if (!track_statistics || query->totaltime != nullptr || (eflags & EXEC_FLAG_EXPLAIN_ONLY) != 0) return;
+  pg::boundary([&] {
+    if (executor::summary(query) == nullptr && !OidIsValid(writes_of(*query->plannedstmt).reference_table))
+      return;
+    // Other extensions share this instrument, and expect all of its counters.
+    query->totaltime =
+        pg::in_context(query->estate->es_query_cxt, [] { return InstrAlloc(1, INSTRUMENT_ALL, false); });
+  });
+}
+
+void end_executor(QueryDesc* query) {
+  if (track_statistics && query->totaltime != nullptr &&
+      (query->estate->es_top_eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0) {
+    pg::boundary([&] { pg::in_context(query->estate->es_query_cxt, [&] { count(*query); }); });
+  }
+  (next_end ? next_end : standard_ExecutorEnd)(query);
+}
+
+void request_memory() {
+  if (next_request) next_request();
+  RequestAddinShmemSpace(sizeof(Counters));
+}
+
+void attach_memory() {
+  if (next_startup) next_startup();
+  bool found;
+  LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+  shared = static_cast<Counters*>(ShmemInitStruct("colocate statistics", sizeof(Counters), &found));
+  if (!found) {
+    shared->statements.initialize();
+    shared->tenants.initialize();
+    shared->nodes.initialize();
+  }
+  LWLockRelease(AddinShmemInitLock);
+}
+
+}  // namespace
+
+void install_counters() {
+  next_request = std::exchange(shmem_request_hook, request_memory);
+  next_startup = std::exchange(shmem_startup_hook, attach_memory);
+  next_start = std::exchange(ExecutorStart_hook, start_executor);
+  next_end = std::exchange(ExecutorEnd_hook, end_executor);
+}
+
+Counters& counters() { return *shared; }
+
+}  // namespace colocate::advisor
