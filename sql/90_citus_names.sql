@@ -131,3 +131,26 @@ BEGIN ATOMIC
   SELECT job_id, state, 'rebalance'::name, description, started_at, finished_at, to_jsonb(jobs)
   FROM colocate.jobs WHERE description = 'rebalance' ORDER BY job_id DESC LIMIT 1;
 END;
+-- Workload statistics
+
+CREATE VIEW colocate.citus_stat_statements AS
+SELECT queryid, userid, (SELECT oid FROM pg_database WHERE datname = current_database()) AS dbid, query,
+       'adaptive'::text AS executor, NULL::text AS partition_key, calls
+FROM colocate.stat_statements;
+
+CREATE VIEW colocate.citus_stat_tenants AS
+SELECT s.node_id AS nodeid, t.group_id AS colocation_id, min(tenant) AS tenant_attribute,
+       sum(reads) FILTER (WHERE period = 'this')::int AS read_count_in_this_period,
+       sum(reads) FILTER (WHERE period = 'last')::int AS read_count_in_last_period,
+       sum(calls) FILTER (WHERE period = 'this')::int AS query_count_in_this_period,
+       sum(calls) FILTER (WHERE period = 'last')::int AS query_count_in_last_period,
+       sum(total_ms / 1000) FILTER (WHERE period = 'this') AS cpu_usage_in_this_period,
+       sum(total_ms / 1000) FILTER (WHERE period = 'last') AS cpu_usage_in_last_period
+FROM colocate.tenant_counters() t
+JOIN colocate.catalog_shard s ON s.group_id = t.group_id AND t.token BETWEEN s.first_token AND s.last_token
+GROUP BY s.node_id, t.group_id, t.token
+ORDER BY sum(calls) FILTER (WHERE period <> 'total') DESC;
+
+ALTER VIEW colocate.citus_stat_statements SET SCHEMA pg_catalog;
+ALTER VIEW colocate.citus_stat_tenants SET SCHEMA pg_catalog;
+GRANT SELECT ON citus_stat_statements, citus_stat_tenants TO PUBLIC;

@@ -47,7 +47,8 @@ class AdviceCommands(ClusterTestCase):
         root = ["--root", '"Sales (EU)"."Ten""ant"']
         before = self.colocate("check", "--json", *root)
         self.assertEqual(before.returncode, 1, before.stderr)
-        self.assertIn(("missing_key_column", '"line\nitem"'), [(f["code"], f["table_name"]) for f in json.loads(before.stdout)])
+        self.assertIn(("missing_key_column", '"line\nitem"'),
+                      [(f["code"], f["table_name"]) for f in json.loads(before.stdout)])
         self.home.sql(self.colocate("plan", *root).stdout, self.database)
 
         environment = {**os.environ, "PGHOST": "127.0.0.1", "PGPORT": str(self.home.port), "PGUSER": "postgres",
@@ -65,6 +66,7 @@ class AdviceCommands(ClusterTestCase):
 
     def test_mcp(self):
         self.load(schemas.chain(3))
+
         def request(number, method, **parameters):
             return json.dumps({"jsonrpc": "2.0", "id": number, "method": method, "params": parameters})
         done = self.colocate("mcp", input="\n".join([
@@ -106,7 +108,8 @@ class AdviceCommands(ClusterTestCase):
             CREATE TABLE kind (kind_id int PRIMARY KEY);
             CREATE TABLE "<img src=x>" (shop_id int REFERENCES shop, item_id int, kind_id int);
             SELECT create_distributed_table('shop', 'shop_id'), create_distributed_table('"<img src=x>"', 'shop_id'),
-                   create_distributed_table('item', 'item_id', colocate_with => 'none'), create_reference_table('kind')""")
+                   create_distributed_table('item', 'item_id', colocate_with => 'none'),
+                   create_reference_table('kind')""")
         self.assertEqual(self.measure_report(), {"tables": 4, "overlapping": 0, "outside": 0, "dashed": 1, "colours": 3,
                                                  "lit": 3, "nodes": 3, "injected": 0, "fetched": 0})
 

@@ -2,7 +2,8 @@
 from support import ClusterTestCase, PlainServer, schemas
 
 RELATIONS = """
-SELECT format('SELECT to_jsonb(r)::text FROM (SELECT %s FROM %s) r', string_agg(quote_ident(attname), ', '), c.oid::regclass)
+SELECT format('SELECT to_jsonb(r)::text FROM (SELECT %s FROM %s) r',
+              string_agg(quote_ident(attname), ', '), c.oid::regclass)
 FROM pg_class c JOIN pg_attribute ON attrelid = c.oid AND attnum > 0
 WHERE c.oid >= 16384 AND relkind IN ('r', 'p', 'v', 'm') GROUP BY c.oid"""
 
@@ -25,7 +26,8 @@ class DistributionPlan(ClusterTestCase):
         self.assert_same_rows()
         self.assertEqual(self.rows("SELECT message FROM colocate.design_check() WHERE severity = 'error'"), [])
         self.assertEqual(self.rows(f"SELECT sql FROM colocate.plan_distribution({root})"), [])
-        self.assertEqual(self.rows("SELECT count(DISTINCT group_id) FROM colocate.tables WHERE kind <> 'reference'"), [(1,)])
+        self.assertEqual(self.rows("SELECT count(DISTINCT group_id) FROM colocate.tables WHERE kind <> 'reference'"),
+                         [(1,)])
         self.assertEqual(self.tables("pending"), [])
         for sql, why in self.steps:
             if "DROP CONSTRAINT" in sql or "DROP INDEX" in sql:
@@ -35,7 +37,8 @@ class DistributionPlan(ClusterTestCase):
         return self.home.rows(query, database=self.database)
 
     def tables(self, kind: str):
-        return sorted(name for name, in self.rows(f"SELECT table_name::text FROM colocate.tables WHERE kind = '{kind}'"))
+        rows = self.rows(f"SELECT table_name::text FROM colocate.tables WHERE kind = '{kind}'")
+        return sorted(name for name, in rows)
 
     def assert_same_rows(self, after: str = ""):
         with self.plain.home.connect(self.database) as plain, self.home.connect(self.database) as cluster:
@@ -53,7 +56,8 @@ class DistributionPlan(ClusterTestCase):
         self.distribute(schemas.MUSIC_STORE, "'customer'")
         self.assertEqual(self.tables("distributed"), ["customer", "invoice", "invoice_line"])
         self.assertEqual(self.tables("reference"), ["album", "artist", "employee", "genre", "media_type", "track"])
-        self.assert_same_rows(after="DELETE FROM customer WHERE customer_id < 5; DELETE FROM artist WHERE artist_id = 2")
+        self.assert_same_rows(after="DELETE FROM customer WHERE customer_id < 5;"
+                                    "DELETE FROM artist WHERE artist_id = 2")
 
     def test_music_store_by_artist_keeps_tracks_without_an_album(self):
         self.distribute(schemas.MUSIC_STORE, "'artist'")
@@ -67,7 +71,8 @@ class DistributionPlan(ClusterTestCase):
         self.distribute(schemas.AWKWARD, """'"Sales (EU)"."Ten""ant"'""")
         self.assertEqual(len(self.tables("distributed")), 4)
         self.assertEqual(len([why for _, why in self.steps if "for good" in why]), 1)
-        self.assertEqual(self.rows("SELECT reloptions FROM pg_class WHERE relname = 'totals'"), [(["security_barrier=true"],)])
+        self.assertEqual(self.rows("SELECT reloptions FROM pg_class WHERE relname = 'totals'"),
+                         [(["security_barrier=true"],)])
         self.assertEqual(self.rows("SELECT relhasindex, has_table_privilege('public', oid, 'SELECT') FROM pg_class "
                                    "WHERE relname = 'skus'"), [(True, True)])
         self.assert_same_rows(after="""DELETE FROM "Sales (EU)"."Ten""ant" WHERE "Id" = 't2';

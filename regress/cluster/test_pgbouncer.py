@@ -30,13 +30,15 @@ class PgBouncer(ClusterTestCase):
             "auth_type = trust\nauth_file = users\npool_mode = transaction\n")
         status = directory.stat()
         owner = {"user": status.st_uid, "group": status.st_gid} if os.geteuid() == 0 else {}
-        pooler = subprocess.Popen([PGBOUNCER, "pgbouncer.ini"], cwd=directory, stderr=subprocess.PIPE, text=True, **owner)
+        pooler = subprocess.Popen([PGBOUNCER, "pgbouncer.ini"], cwd=directory, stderr=subprocess.PIPE, text=True,
+                                  **owner)
         cls.addClassCleanup(pooler.communicate)
         cls.addClassCleanup(pooler.terminate)
         wait_until(lambda: "process up" in pooler.stderr.readline())
 
     def client(self) -> psycopg.Connection:
-        session = psycopg.connect(make_conninfo(self.home.dsn(), port=self.port), autocommit=True, prepare_threshold=None)
+        session = psycopg.connect(make_conninfo(self.home.dsn(), port=self.port), autocommit=True,
+                                  prepare_threshold=None)
         self.addCleanup(session.close)
         return session
 

@@ -33,9 +33,11 @@ class Workload(ClusterTestCase):
         for node in self.cluster.workers:
             node.sql("SELECT id FROM sale WHERE shop_id = 3")
         self.home.sql("""SELECT count(*) FROM sale; EXPLAIN SELECT max(id) FROM sale; UPDATE rate SET value = 1;
-                         SET colocate.enable_repartition_joins = on; SELECT count(*) FROM sale JOIN item USING (item_id)""")
+                         SET colocate.enable_repartition_joins = on;
+                         SELECT count(*) FROM sale JOIN item USING (item_id)""")
         self.assertEqual(
-            self.home.rows("SELECT reach, query, calls, mean_nodes, total_ms > 0, bytes_moved > 0 OR reach = 'replicated', "
+            self.home.rows("SELECT reach, query, calls, mean_nodes, total_ms > 0, "
+                           "bytes_moved > 0 OR reach = 'replicated', "
                            "multi_node_share FROM colocate.stat_statements ORDER BY reach"),
             [("exchanged", "SELECT count(*) FROM sale JOIN item USING (item_id)", 1, 3, True, True, 3 / 8),
              ("replicated", "UPDATE rate SET value = $1", 1, 4, True, True, 3 / 8),
@@ -65,8 +67,8 @@ class Workload(ClusterTestCase):
                 self.connect(user="bob").execute(statement)
 
     def test_samples(self):
-        self.assertEqual(self.home.rows("SELECT tenant, estimated_rows, share FROM colocate.largest_tenants('sale', 1)"),
-                         [("7", 2000, 0.5)])
+        largest = self.home.rows("SELECT tenant, estimated_rows, share FROM colocate.largest_tenants('sale', 1)")
+        self.assertEqual(largest, [("7", 2000, 0.5)])
         owner = self.home.rows("SELECT node_id FROM colocate.shards "
                                "WHERE shard_id = get_shard_id_for_distribution_column('sale', 7)")
         self.assertEqual(self.home.rows("SELECT node_id FROM colocate.node_shares('sale') WHERE share > 0.5"), owner)
@@ -79,7 +81,8 @@ class Workload(ClusterTestCase):
         self.home.sql("UPDATE rate SET value = value + 1;" * 100)
         self.assertIn(("write_heavy_reference", "rate"), self.findings())
         self.setUp()
-        self.home.sql("SET colocate.enable_repartition_joins = on;" + "SELECT count(*) FROM sale JOIN item USING (item_id);" * 10)
+        self.home.sql("SET colocate.enable_repartition_joins = on;"
+                      + "SELECT count(*) FROM sale JOIN item USING (item_id);" * 10)
         self.assertIn(("join_without_key", "item"), self.findings())
         self.home.sql(self.findings()["whale_tenant", "sale"])
         self.assertNotIn(("whale_tenant", "sale"), self.findings())
@@ -94,7 +97,8 @@ class EvaluateKey(ClusterTestCase):
         with self.assertSqlState("55000", "pg_stat_statements"):
             self.home.rows("SELECT colocate.evaluate_key('customer')")
         statements = {
-            "SELECT total FROM invoice WHERE customer_id = 1 AND invoice_date > date '2020-01-01' - interval '1' day": "one node",
+            "SELECT total FROM invoice WHERE customer_id = 1 AND invoice_date > date '2020-01-01' - interval '1' day":
+                "one node",
             "SELECT email FROM customer JOIN invoice USING (customer_id) WHERE customer_id = 2": "one node",
             "INSERT INTO invoice (customer_id) VALUES (3)": "one node",
             "SELECT name FROM track WHERE track_id = 1": "one node",
@@ -103,8 +107,9 @@ class EvaluateKey(ClusterTestCase):
             "SELECT sum(quantity) FROM invoice JOIN invoice_line USING (invoice_id)": "exchange",
             "SELECT x FROM gone": "unknown",
         }
-        self.home.sql("CREATE EXTENSION pg_stat_statements; CREATE TABLE gone (x int); SELECT pg_stat_statements_reset();"
-                      + ";".join(statements) + "; DROP TABLE gone")
-        found = {query[:20]: reach for query, reach in self.home.rows("SELECT query, reach FROM colocate.evaluate_key('customer')")}
+        self.home.sql("CREATE EXTENSION pg_stat_statements; CREATE TABLE gone (x int);"
+                      "SELECT pg_stat_statements_reset();" + ";".join(statements) + "; DROP TABLE gone")
+        found = {query[:20]: reach for query, reach in
+                 self.home.rows("SELECT query, reach FROM colocate.evaluate_key('customer')")}
         self.assertEqual(found, {query[:20]: reach for query, reach in statements.items()})
         self.assertEqual(len(self.home.rows("SELECT colocate.evaluate_key('customer', 2)")), 2)

@@ -27,7 +27,8 @@ INSERT INTO employee VALUES (1, NULL), (2, 1);
 INSERT INTO customer SELECT i, i || '@example.com', 2 FROM generate_series(1, 30) i;
 INSERT INTO invoice (customer_id, invoice_date, total) SELECT 1 + i % 30, date '2020-01-01' + i, i
 FROM generate_series(1, 90) i;
-INSERT INTO invoice_line (invoice_id, track_id, quantity) SELECT 1 + i % 90, 1 + i % 60, 1 FROM generate_series(1, 300) i;
+INSERT INTO invoice_line (invoice_id, track_id, quantity)
+SELECT 1 + i % 90, 1 + i % 60, 1 FROM generate_series(1, 300) i;
 INSERT INTO playlist VALUES (1, 'all'), (2, 'none');
 INSERT INTO playlist_track SELECT 1, track_id FROM track;
 """
@@ -36,7 +37,8 @@ AWKWARD = r'''
 CREATE SCHEMA "Sales (EU)";
 CREATE SCHEMA "o'brien";
 CREATE TYPE "o'brien".code AS ENUM ('a', 'b');
-CREATE TABLE "Sales (EU)"."Ten""ant" ("Id" text COLLATE "C" PRIMARY KEY, referrer text REFERENCES "Sales (EU)"."Ten""ant");
+CREATE TABLE "Sales (EU)"."Ten""ant" ("Id" text COLLATE "C" PRIMARY KEY,
+                                     referrer text REFERENCES "Sales (EU)"."Ten""ant");
 CREATE TABLE "o'brien"."order" (id int PRIMARY KEY, "ten\ant" text NOT NULL REFERENCES "Sales (EU)"."Ten""ant"
                                 ON DELETE CASCADE, "select" "o'brien".code, notes json, UNIQUE (id, "select"));
 CREATE TABLE "line

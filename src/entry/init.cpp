@@ -15,6 +15,7 @@ PGDLLEXPORT void _PG_init() {
   // A hook that is installed later runs earlier.
   colocate::pg::boundary([] {
     install_catalog();
+    install_function_calls();
     install_ddl();
     install_writes();
     install_executor();

@@ -4,6 +4,7 @@
 namespace colocate::entry {
 
 void install_catalog();
+void install_function_calls();
 void install_transactions();
 void install_ddl();
 void install_writes();
