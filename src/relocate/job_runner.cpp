@@ -38,7 +38,7 @@ void override_settings() {
   SetConfigOption("search_path", "pg_catalog", PGC_SUSET, PGC_S_SESSION);
 }
 
-// Does the next thing that the job needs. Returns false once there is no running job.
+// Does the next thing that the job needs. Returns false once it has ended.
 bool advance() {
   std::optional<Job> job;
   in_transaction([&] { job = catalog::active() ? active_job() : std::nullopt; });
@@ -57,6 +57,7 @@ bool advance() {
                      : "state = 'finished', phase = NULL, finished_at = clock_timestamp(), progress = 1, "
                        "error_code = NULL, error = NULL, error_detail = NULL");
     });
+    return false;
   }
   return true;
 }
@@ -164,6 +165,7 @@ void resume_job() {
 
 void run_jobs(Oid database) {
   BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
+  before_shmem_exit([](int /*code*/, Datum) { LockReleaseSession(DEFAULT_LOCKMETHOD); }, 0);
   override_settings();
   MemoryContext context = pg::new_context(TopMemoryContext, "colocate job");
   MemoryContext error_context = pg::new_context(TopMemoryContext, "colocate job error");
@@ -231,9 +233,10 @@ void cancel_job(int64 id) {
   if (read_job(id).state != "running") return;
   update_job(id, remote::Access::detached, "outcome = coalesce(outcome, 'cancelled')");
   remote::run_sql(std::span(&kHomeNode, 1), remote::Access::detached, remote::RunAs::superuser,
-                  "SELECT pg_cancel_backend(pid) FROM pg_stat_activity "
-                  "WHERE backend_type = $1::text AND datname = current_database()",
-                  {kWorkerType});
+                  "SELECT pg_cancel_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid) "
+                  "WHERE backend_type = $1::text AND database = $2::oid AND classid = "
+                  "'colocate.catalog_job'::regclass AND granted",
+                  {kWorkerType, pg::to_text(MyDatabaseId)});
 }
 
 }  // namespace colocate::relocate
