@@ -51,8 +51,11 @@ const char* empty_copy_sql(Oid relid) {
   Relation relation = table_open(relid, NoLock);
   const char* sql;
   if (relation->rd_rel->relkind == RELKIND_MATVIEW) {
-    // The query comes with its semicolon.
+    // pg_get_viewdef reads under the active snapshot, which predates the view. It adds the semicolon.
+    PushCopiedSnapshot(GetActiveSnapshot());
+    UpdateActiveSnapshotCommandId();
     const char* query = TextDatumGetCString(DirectFunctionCall1(pg_get_viewdef, ObjectIdGetDatum(relid)));
+    PopActiveSnapshot();
     sql = psprintf("CREATE MATERIALIZED VIEW %s %s AS %s", pg::qualified_name(relid),
                    storage_clauses(relation), query);
   } else {
