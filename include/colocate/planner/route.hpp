@@ -1,0 +1,19 @@
+// Planning in two steps. The planner hook only finds the statement's shape, and returns a stub. When the
+// executor starts, the parameters give the nodes, and one of the shape's plans takes the stub's place.
+#pragma once
+
+#include "colocate/pg/postgres.hpp"
+
+namespace colocate::planner {
+
+// Scribbles on `query`, which the stub goes on using.
+PlannedStmt* plan_by_shape(Query* query, const char* text);
+
+// Wraps the rest of ExecutorStart, replacing a stub and its parameters.
+void start_chosen_plan(QueryDesc* query, int eflags, ExecutorStart_hook_type next);
+
+// A hash of the running statement without its literals, the same in all backends of a node. None unless the
+// plan replaced a stub.
+std::optional<uint64> shape_hash(const QueryDesc* query);
+
+}  // namespace colocate::planner

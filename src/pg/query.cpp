@@ -1,0 +1,377 @@
+#include "colocate/pg/query.hpp"
+
+extern "C" {
+#include "optimizer/prep.h"
+}
+
+namespace colocate::pg {
+namespace {
+
+RangeTblEntry* subquery_entry(Query* subquery, const char* alias) {
+  List* names = NIL;
+  for (auto* column : each<TargetEntry>(outputs_of(subquery))) {
+    names = lappend(names, makeString(pstrdup(column->resname ? column->resname : "?column?")));
+  }
+  auto* entry = make_node<RangeTblEntry>();
+  entry->eref = makeAlias(alias, names);
+  entry->inFromCl = true;
+  become_subquery(entry, subquery);
+  return entry;
+}
+
+#if PG_VERSION_NUM >= 160000
+// Follows the parser: a join nulls its inputs for everything that comes after its own condition.
+class NullingMarker {
+ public:
+  explicit NullingMarker(Query* query)
+      : query_(query),
+        nulled_by_(static_cast<Relids*>(palloc0(sizeof(Relids) * (list_length(query->rtable) + 1)))) {}
+
+  void run() {
+    FromExpr* jointree = query_->jointree;
+    List* entries = query_->rtable;
+    mark_from(as_node(jointree));
+    if (List** groups = grouping_expressions(query_)) mark(*groups);
+    query_->jointree = nullptr;
+    query_->rtable = NIL;
+    mark(query_, entries);
+    query_->jointree = jointree;
+    query_->rtable = entries;
+  }
+
+ private:
+  void mark(const void* tree) { mark(tree, query_->rtable); }
+
+  void mark(const void* tree, List* entries) {
+    for_each<Var>(tree, [&](Var* var, int depth) {
+      if (static_cast<int>(var->varlevelsup) != depth) return;
+#if PG_VERSION_NUM >= 180000
+      if (rt_fetch(var->varno, entries)->rtekind == RTE_GROUP) return;
+#endif
+      if (var->varno <= list_length(entries)) var->varnullingrels = bms_copy(nulled_by_[var->varno]);
+    });
+  }
+
+  void null_out(const Node* side, int join) {
+    Relids entries = entries_under(side);
+    for (int i = -1; (i = bms_next_member(entries, i)) >= 0;) {
+      nulled_by_[i] = bms_add_member(nulled_by_[i], join);
+    }
+  }
+
+  void mark_from(Node* item) {
+    if (auto* reference = try_cast<RangeTblRef>(item)) {
+      RangeTblEntry* entry = entry_at(query_, reference->rtindex);
+      if (!entry->lateral) return;
+      mark(list_of(as_node(entry->subquery), as_node(entry->functions), as_node(entry->values_lists),
+                   as_node(entry->tablefunc), as_node(entry->tablesample)));
+    } else if (auto* list = try_cast<FromExpr>(item)) {
+      for (auto* child : each<Node>(list->fromlist)) mark_from(child);
+      mark(list->quals);
+    } else if (auto* join = try_cast<JoinExpr>(item)) {
+      mark_from(join->larg);
+      mark_from(join->rarg);
+      mark(join->quals);
+      if (join->jointype == JOIN_LEFT || join->jointype == JOIN_FULL) null_out(join->rarg, join->rtindex);
+      if (join->jointype == JOIN_RIGHT || join->jointype == JOIN_FULL) null_out(join->larg, join->rtindex);
+    }
+  }
+
+  Query* query_;
+  Relids* nulled_by_;
+};
+#endif
+
+}  // namespace
+
+Query* empty_select() {
+  auto* query = make_node<Query>();
+  query->commandType = CMD_SELECT;
+  query->canSetTag = true;
+  query->jointree = makeFromExpr(NIL, nullptr);
+  query->limitOption = LIMIT_OPTION_COUNT;
+  return query;
+}
+
+RangeTblRef* reference_to(int index) {
+  auto* reference = make_node<RangeTblRef>();
+  reference->rtindex = index;
+  return reference;
+}
+
+RangeTblEntry* unused_entry() {
+  auto* entry = make_node<RangeTblEntry>();
+  entry->rtekind = RTE_RESULT;
+  entry->eref = makeAlias("*RESULT*", NIL);
+  return entry;
+}
+
+int add_subquery(Query* query, Query* subquery, const char* alias) {
+  query->rtable = lappend(query->rtable, subquery_entry(subquery, alias));
+  return list_length(query->rtable);
+}
+
+void become_subquery(RangeTblEntry* entry, Query* subquery) {
+  auto* fresh = make_node<RangeTblEntry>();
+  fresh->rtekind = RTE_SUBQUERY;
+  fresh->subquery = subquery;
+  fresh->alias = entry->alias;
+  fresh->eref = entry->eref;
+  fresh->lateral = entry->lateral;
+  fresh->inFromCl = entry->inFromCl;
+  *entry = *fresh;
+}
+
+AttrNumber add_output(Query* query, const void* expression, const char* name) {
+  const auto number = static_cast<AttrNumber>(list_length(query->targetList) + 1);
+  query->targetList =
+      lappend(query->targetList, makeTargetEntry(as_expr(expression), number, pstrdup(name), false));
+  return number;
+}
+
+List* outputs_of(const Query* query) {
+  List* outputs = NIL;
+  for (auto* column :
+       each<TargetEntry>(query->commandType == CMD_SELECT ? query->targetList : query->returningList)) {
+    if (!column->resjunk) outputs = lappend(outputs, column);
+  }
+  return outputs;
+}
+
+List* columns_of(RangeTblEntry* entry, int index) {
+  List* columns = NIL;
+#if PG_VERSION_NUM >= 180000
+  expandRTE(entry, index, 0, VAR_RETURNING_DEFAULT, -1, true, nullptr, &columns);
+#else
+  expandRTE(entry, index, 0, -1, true, nullptr, &columns);
+#endif
+  return columns;
+}
+
+List* columns_used(const Query* query, int index, const void* except) {
+  List* excepted = NIL;
+  for_each<Var>(except, [&](Var* var) { excepted = lappend(excepted, var); });
+  List* columns = NIL;
+  for_each<Var>(query, [&](const Var* var, int depth) {
+    if (static_cast<int>(var->varlevelsup) != depth || var->varno != index || var->varattno <= 0 ||
+        list_member_ptr(excepted, var)) {
+      return;
+    }
+    columns = list_append_unique(
+        columns, makeVar(index, var->varattno, var->vartype, var->vartypmod, var->varcollid, 0));
+  });
+  return columns;
+}
+
+Const* bigint_constant(int64 value) {
+  return makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(value), false, FLOAT8PASSBYVAL);
+}
+
+Param* parameter_like(const void* expression, ParamKind kind, int number) {
+  auto* parameter = make_node<Param>();
+  parameter->paramkind = kind;
+  parameter->paramid = number;
+  parameter->paramtype = exprType(as_node(expression));
+  parameter->paramtypmod = exprTypmod(as_node(expression));
+  parameter->paramcollid = exprCollation(as_node(expression));
+  parameter->location = -1;
+  return parameter;
+}
+
+RangeTblEntry* select_all_from(Query* query, Query* subquery, const char* alias) {
+  Query* outer = empty_select();
+  outer->cteList = query->cteList;
+  outer->hasRecursive = query->hasRecursive;
+  outer->hasModifyingCTE = query->hasModifyingCTE;
+  const int index = add_subquery(outer, subquery, alias);
+  outer->jointree->fromlist = list_of(reference_to(index));
+  for (auto* column : each<TargetEntry>(outputs_of(subquery))) {
+    TargetEntry* passed = flatCopyTargetEntry(column);
+    passed->expr = as_expr(makeVarFromTargetEntry(index, column));
+    passed->ressortgroupref = 0;
+    outer->targetList = lappend(outer->targetList, passed);
+  }
+  *query = *outer;
+  return entry_at(query, index);
+}
+
+List* conjuncts_of(const void* condition) {
+  if (condition == nullptr) return NIL;
+  if (!is_andclause(condition)) return list_of(as_node(condition));
+  List* conjuncts = NIL;
+  for (auto* term : each<Node>(node_cast<BoolExpr>(condition)->args)) {
+    conjuncts = list_concat(conjuncts, conjuncts_of(term));
+  }
+  return conjuncts;
+}
+
+Node* conjunction(List* conjuncts) {
+  return conjuncts == NIL ? nullptr : as_node(make_ands_explicit(list_copy(conjuncts)));
+}
+
+Relids entries_used(const void* expression) {
+  Relids used = nullptr;
+  for_each<Var>(expression, [&](Var* var, int depth) {
+    if (static_cast<int>(var->varlevelsup) == depth) used = bms_add_member(used, var->varno);
+  });
+  return used;
+}
+
+Relids entries_under(const void* from_item) {
+#if PG_VERSION_NUM >= 160000
+  return get_relids_in_jointree(as_node(from_item), false, false);
+#else
+  return get_relids_in_jointree(as_node(from_item), false);
+#endif
+}
+
+void append_entries(Query* to, const Query* from) {
+#if PG_VERSION_NUM >= 160000
+  CombineRangeTables(&to->rtable, &to->rteperminfos, from->rtable, from->rteperminfos);
+#else
+  to->rtable = list_concat(to->rtable, from->rtable);
+#endif
+}
+
+void copy_entries(Query* to, const Query* from, Relids keep) {
+  to->rtable = NIL;
+  for (auto* entry : each<RangeTblEntry>(from->rtable)) {
+    const bool kept = entry->rtekind == RTE_JOIN || bms_is_member(list_length(to->rtable) + 1, keep);
+    RangeTblEntry* same = kept ? shallow_copy(entry) : unused_entry();
+    to->rtable = lappend(to->rtable, same);
+#if PG_VERSION_NUM >= 160000
+    if (same->perminfoindex == 0) continue;
+    to->rteperminfos = lappend(to->rteperminfos, getRTEPermissionInfo(from->rteperminfos, same));
+    same->perminfoindex = list_length(to->rteperminfos);
+#endif
+  }
+}
+
+void add_permission_checks(PlannedStmt* plan, const Query* query) {
+  const auto add_level = [&](const Query* level) {
+    for (auto* entry : each<RangeTblEntry>(level->rtable)) {
+      if (entry->relid == InvalidOid || entry->rtekind == RTE_NAMEDTUPLESTORE) continue;
+      RangeTblEntry* flat = shallow_copy(entry);
+      flat->subquery = nullptr;
+      flat->functions = NIL;
+      flat->tablesample = nullptr;
+      flat->securityQuals = NIL;
+#if PG_VERSION_NUM >= 160000
+      if (entry->perminfoindex != 0) {
+        plan->permInfos = lappend(plan->permInfos, getRTEPermissionInfo(level->rteperminfos, entry));
+        flat->perminfoindex = list_length(plan->permInfos);
+      }
+#endif
+      plan->rtable = lappend(plan->rtable, flat);
+      plan->relationOids = lappend_oid(plan->relationOids, entry->relid);
+    }
+  };
+  const auto add_all = [&](const auto& self, const Query* level) -> void {
+    add_level(level);
+    const auto nests = [](const RangeTblEntry* entry) { return entry->rtekind == RTE_SUBQUERY; };
+    bool nested = level->hasSubLinks || level->cteList != NIL;
+    for (auto* entry : each<RangeTblEntry>(level->rtable)) nested = nested || nests(entry);
+    if (nested) for_each_subquery(level, [&](const Query* subquery) { self(self, subquery); });
+  };
+  add_all(add_all, query);
+}
+
+void remove_view_entries(Query* query) {
+  for_each<RangeTblEntry>(query, [](RangeTblEntry* entry) {
+    if (entry->relkind != RELKIND_VIEW) return;
+    if (entry->rtekind == RTE_RELATION) {
+      *entry = *unused_entry();
+    } else {
+      const bool barrier = entry->security_barrier;
+      become_subquery(entry, entry->subquery);
+      entry->security_barrier = barrier;
+    }
+  });
+}
+
+const Bitmapset* updated_columns(const Query* query) {
+  RangeTblEntry* target = entry_at(query, query->resultRelation);
+#if PG_VERSION_NUM >= 160000
+  return getRTEPermissionInfo(query->rteperminfos, target)->updatedCols;
+#else
+  return target->updatedCols;
+#endif
+}
+
+void flatten_join_aliases(Query* query) {
+  const auto is_alias = [query](const Var* var, int depth) {
+    return static_cast<int>(var->varlevelsup) == depth && entry_at(query, var->varno)->rtekind == RTE_JOIN;
+  };
+  if (any_of<Var>(query, is_alias)) {
+    *query = *mutate(query, [&](Node* node, int depth) -> Node* {
+      auto* var = try_cast<Var>(node);
+      if (var == nullptr || !is_alias(var, depth)) return nullptr;
+      var = copy(var);
+      var->varlevelsup = 0;
+#if PG_VERSION_NUM >= 160000
+      Node* meaning = flatten_join_alias_vars(nullptr, query, as_node(var));
+#else
+      Node* meaning = flatten_join_alias_vars(query, as_node(var));
+#endif
+      IncrementVarSublevelsUp(meaning, depth, 0);
+      return meaning;
+    });
+  }
+  for (auto* entry : each<RangeTblEntry>(query->rtable)) entry->joinaliasvars = NIL;
+}
+
+void remove_nulling_marks([[maybe_unused]] Query* query) {
+#if PG_VERSION_NUM >= 160000
+  for_each<Query>(query, [](Query* level) {
+    for_each<Var>(level, [level](Var* var, int depth) {
+      if (static_cast<int>(var->varlevelsup) != depth) return;
+#if PG_VERSION_NUM >= 180000
+      if (entry_at(level, var->varno)->rtekind == RTE_GROUP) return;
+#endif
+      var->varnullingrels = nullptr;
+    });
+  });
+#endif
+}
+
+void add_nulling_marks([[maybe_unused]] Query* query) {
+#if PG_VERSION_NUM >= 160000
+  for_each<Query>(query, [](Query* level) { NullingMarker(level).run(); });
+#endif
+}
+
+List** grouping_expressions([[maybe_unused]] Query* query) {
+#if PG_VERSION_NUM >= 180000
+  for (auto* entry : each<RangeTblEntry>(query->hasGroupRTE ? query->rtable : NIL)) {
+    if (entry->rtekind == RTE_GROUP) return &entry->groupexprs;
+  }
+#endif
+  return nullptr;
+}
+
+Node** merge_condition(Query* merge) {
+#if PG_VERSION_NUM >= 170000
+  return &merge->mergeJoinCondition;
+#else
+  return &merge->jointree->quals;
+#endif
+}
+
+List* unmatched_source_actions(const Query* merge) {
+  List* inserts = NIL;
+  for (auto* action : each<MergeAction>(merge->mergeActionList)) {
+    if (action->commandType == CMD_INSERT) inserts = lappend(inserts, action);
+  }
+  return inserts;
+}
+
+bool acts_on_unmatched_target([[maybe_unused]] const Query* merge) {
+#if PG_VERSION_NUM >= 170000
+  for (auto* action : each<MergeAction>(merge->mergeActionList)) {
+    if (action->matchKind == MERGE_WHEN_NOT_MATCHED_BY_SOURCE) return true;
+  }
+#endif
+  return false;
+}
+
+}  // namespace colocate::pg

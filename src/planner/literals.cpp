@@ -1,0 +1,209 @@
+#include "colocate/planner/literals.hpp"
+
+#include "colocate/executor/session_functions.hpp"
+#include "colocate/pg/memory.hpp"
+#include "colocate/planner/placement.hpp"
+
+namespace colocate::planner {
+namespace {
+
+// Equal constants in conditions become one parameter, as that can prove two keys equal. Only the first few
+// are compared.
+constexpr int kSharedConstants = 16;
+
+Node** slot_at(List* list, int index) {
+  return reinterpret_cast<Node**>(&list_nth_cell(list, index)->ptr_value);
+}
+
+template <class T>
+Node** slot_of(T** field) {
+  return reinterpret_cast<Node**>(field);
+}
+
+bool is_constant_expression(const Node* node) {
+  return !pg::walk(node, [](Node* part, int) {
+    return pg::is<Var>(part) || pg::is<SubLink>(part) ? pg::Step::stop : pg::Step::descend;
+  });
+}
+
+bool belongs_to_session(const Node* expression) {
+  return pg::walk(expression, [](Node* node, int) {
+    const auto* call = pg::try_cast<FuncExpr>(node);
+    return pg::is<NextValueExpr>(node) || (call && executor::is_session_function(call->funcid))
+               ? pg::Step::stop
+               : pg::Step::descend;
+  });
+}
+
+class Extractor {
+ public:
+  explicit Extractor(Query* query) {
+    if (query->commandType == CMD_INSERT) compute_ahead(query);
+    pg::walk(query, [this](Node* node, int) {
+      renumber(node);
+      return pg::Step::descend;
+    });
+    from_query(query);
+  }
+
+  List* arguments = NIL;
+
+ private:
+  int add(Node* argument) {
+    arguments = lappend(arguments, argument);
+    return list_length(arguments);
+  }
+
+  // A one-row INSERT can be routed once its sequences have been drawn from and its key is known.
+  void compute_ahead(Query* insert) {
+    const Placement target = placement_of(insert, insert->resultRelation);
+    if (insert->jointree->fromlist != NIL || insert->hasTargetSRFs || target.site != Site::nodes) return;
+    for (auto* column : pg::each<TargetEntry>(insert->targetList)) {
+      Node* value = pg::as_node(column->expr);
+      if (pg::is<Const>(value) || pg::is<Param>(value) || !is_constant_expression(value)) continue;
+      const auto is_this = [column](const catalog::KeyColumn& key) { return key.attnum == column->resno; };
+      if (belongs_to_session(value) ||
+          (std::any_of(target.key.begin(), target.key.end(), is_this) && contain_volatile_functions(value))) {
+        Param* ahead = pg::parameter_like(value, PARAM_EXTERN, add(value));
+        ahead->location = kRenumbered;
+        column->expr = pg::as_expr(ahead);
+      }
+    }
+  }
+
+  void renumber(Node* node) {
+    auto* param = pg::try_cast<Param>(node);
+    if (param == nullptr || param->paramkind != PARAM_EXTERN || param->location == kRenumbered) return;
+    if (numbers_.size() <= static_cast<size_t>(param->paramid)) numbers_.resize(param->paramid + 1);
+    int& number = numbers_[param->paramid];
+    if (number == 0) number = add(pg::as_node(pg::shallow_copy(param)));
+    param->paramid = number;
+    param->location = kRenumbered;
+  }
+
+  void replace(Node** slot, bool shared) {
+    const auto* constant = pg::node_cast<Const>(*slot);
+    if (constant->consttype == UNKNOWNOID || constant->consttype == RECORDOID) return;
+    int number = 0;
+    for (int known : pg::each<int>(shared ? shared_ : NIL)) {
+      if (equal(list_nth(arguments, known - 1), constant)) number = known;
+    }
+    if (number == 0) {
+      number = add(*slot);
+      if (shared && list_length(shared_) < kSharedConstants) shared_ = lappend_int(shared_, number);
+    }
+    *slot = pg::as_node(pg::parameter_like(constant, PARAM_EXTERN, number));
+  }
+
+  // A list of any length becomes one parameter.
+  void from_list(Node** slot, bool shared) {
+    const List* elements = pg::node_cast<ArrayExpr>(*slot)->elements;
+    const bool literal = !pg::walk(elements, [](Node* node, int) {
+      return pg::is<Param>(node) || pg::is<Var>(node) || pg::is<SubLink>(node) ? pg::Step::stop
+                                                                               : pg::Step::descend;
+    });
+    Node* folded = literal ? eval_const_expressions(nullptr, *slot) : *slot;
+    if (!pg::is<Const>(folded)) return;
+    *slot = folded;
+    replace(slot, shared);
+  }
+
+  void from_value(Node** slot, bool shared) {
+    Node* node = *slot;
+    if (pg::is<Const>(node)) return replace(slot, shared);
+    if (pg::is<ArrayExpr>(node)) return from_list(slot, shared);
+    if (auto* relabel = pg::try_cast<RelabelType>(node)) return from_value(slot_of(&relabel->arg), shared);
+    if (auto* domain = pg::try_cast<CoerceToDomain>(node)) return from_value(slot_of(&domain->arg), shared);
+    if (auto* array = pg::try_cast<ArrayCoerceExpr>(node)) return from_value(slot_of(&array->arg), shared);
+    if (auto* operation = pg::try_cast<OpExpr>(node)) {
+      for (int i = 0; i < list_length(operation->args); ++i) from_value(slot_at(operation->args, i), shared);
+    } else if (auto* call = pg::try_cast<FuncExpr>(node); call && call->funcformat != COERCE_SQL_SYNTAX) {
+      // A cast's other arguments give its type modifier.
+      const int count = call->funcformat == COERCE_EXPLICIT_CALL ? list_length(call->args) : 1;
+      for (int i = 0; i < count; ++i) from_value(slot_at(call->args, i), shared);
+    }
+  }
+
+  void from_condition(Node* node) {
+    List* operands = NIL;
+    if (const auto* logic = pg::try_cast<BoolExpr>(node)) {
+      for (auto* term : pg::each<Node>(logic->args)) from_condition(term);
+    } else if (const auto* sublink = pg::try_cast<SubLink>(node)) {
+      from_query(pg::node_cast<Query>(sublink->subselect));
+    } else if (const auto* operation = pg::try_cast<OpExpr>(node)) {
+      operands = operation->args;
+    } else if (const auto* any = pg::try_cast<ScalarArrayOpExpr>(node)) {
+      operands = any->args;
+    }
+    for (int i = 0; i < list_length(operands); ++i) {
+      Node** operand = slot_at(operands, i);
+      if (pg::is<SubLink>(*operand)) from_condition(*operand);
+      if (!pg::is<Var>(*operand) && is_constant_expression(*operand)) from_value(operand, true);
+    }
+  }
+
+  void from_joins(Node* item) {
+    if (const auto* list = pg::try_cast<FromExpr>(item)) {
+      for (auto* child : pg::each<Node>(list->fromlist)) from_joins(child);
+      from_condition(list->quals);
+    } else if (const auto* join = pg::try_cast<JoinExpr>(item)) {
+      from_joins(join->larg);
+      from_joins(join->rarg);
+      // PostgreSQL can run a FULL JOIN only if it sees that the rest of its condition is constant.
+      if (join->jointype != JOIN_FULL) from_condition(join->quals);
+    }
+  }
+
+  void from_assignments(List* assignments) {
+    for (auto* column : pg::each<TargetEntry>(assignments)) {
+      if (!column->resjunk) from_value(slot_of(&column->expr), false);
+    }
+  }
+
+  void from_query(Query* query) {
+    check_stack_depth();
+    from_joins(pg::as_node(query->jointree));
+    if (query->commandType != CMD_SELECT) from_assignments(query->targetList);
+    if (query->onConflict != nullptr) from_assignments(query->onConflict->onConflictSet);
+    for (auto* entry : pg::each<RangeTblEntry>(query->rtable)) {
+      if (entry->rtekind == RTE_SUBQUERY) from_query(entry->subquery);
+      for (auto* row : pg::each<List>(entry->values_lists)) {
+        for (int i = 0; i < list_length(row); ++i) from_value(slot_at(row, i), false);
+      }
+    }
+    for (auto* cte : pg::each<CommonTableExpr>(query->cteList))
+      from_query(pg::node_cast<Query>(cte->ctequery));
+  }
+
+  // In Param.location. The parser may put one node in two places.
+  static constexpr int kRenumbered = -5;
+
+  pg::Vector<int> numbers_;  // by the statement's own parameter number
+  List* shared_ = NIL;
+};
+
+// Tells most shapes apart; equal() decides.
+uint64 hash_shape(const Query* query) {
+  uint64 hash = 0;
+  const auto mix = [&hash](uint64 value) { hash = (std::rotl(hash, 5) ^ value) * 0x9E3779B97F4A7C15ULL; };
+  pg::walk(query, [&](Node* node, int) {
+    mix(nodeTag(node));
+    if (const auto* var = pg::try_cast<Var>(node)) mix(static_cast<uint64>(var->varno) << 16 ^ var->varattno);
+    if (const auto* entry = pg::try_cast<RangeTblEntry>(node)) mix(entry->relid);
+    if (const auto* operation = pg::try_cast<OpExpr>(node)) mix(operation->opno);
+    if (const auto* call = pg::try_cast<FuncExpr>(node)) mix(call->funcid);
+    if (const auto* aggregate = pg::try_cast<Aggref>(node)) mix(aggregate->aggfnoid);
+    if (const auto* level = pg::try_cast<Query>(node)) mix(level->commandType);
+    return pg::Step::descend;
+  });
+  return hash;
+}
+
+}  // namespace
+
+Extracted extract_literals(Query* query) {
+  const Extractor extractor(query);
+  return {extractor.arguments, hash_shape(query)};
+}
+
+}  // namespace colocate::planner

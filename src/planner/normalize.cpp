@@ -1,0 +1,232 @@
+#include "colocate/planner/normalize.hpp"
+
+#include "colocate/pg/grouping.hpp"
+#include "colocate/planner/placement.hpp"
+#include "colocate/planner/shippable.hpp"
+
+namespace colocate::planner {
+namespace {
+
+bool is_inlined_by_postgres(const CommonTableExpr* cte) {
+  const auto writes_or_locks = [](const Query* level) {
+    return level->commandType != CMD_SELECT || level->rowMarks != NIL;
+  };
+  const auto is_worktable = [](const RangeTblEntry* entry) { return entry->self_reference; };
+  const bool wanted = cte->ctematerialized == CTEMaterializeNever ||
+                      (cte->ctematerialized == CTEMaterializeDefault && cte->cterefcount == 1);
+  return wanted && !cte->cterecursive && !pg::any_of<Query>(cte->ctequery, writes_or_locks) &&
+         !(cte->cterefcount > 1 && pg::any_of<RangeTblEntry>(cte->ctequery, is_worktable)) &&
+         !contain_volatile_functions(cte->ctequery);
+}
+
+void inline_ctes(Query* query) {
+  for (auto* cte : pg::each<CommonTableExpr>(list_copy(query->cteList))) {
+    auto* body = pg::node_cast<Query>(cte->ctequery);
+    const bool unused = cte->cterefcount == 0 && body->commandType == CMD_SELECT;
+    if (!unused && !is_inlined_by_postgres(cte)) {
+      cte->ctematerialized = CTEMaterializeAlways;
+      continue;
+    }
+    query->cteList = list_delete_ptr(query->cteList, cte);
+    pg::for_each<RangeTblEntry>(query, [&](RangeTblEntry* entry, int depth) {
+      if (entry->rtekind != RTE_CTE || static_cast<int>(entry->ctelevelsup) != depth ||
+          strcmp(entry->ctename, cte->ctename) != 0) {
+        return;
+      }
+      Query* inlined = pg::copy(body);
+      IncrementVarSublevelsUp(pg::as_node(inlined), depth, 1);
+      pg::become_subquery(entry, inlined);
+    });
+  }
+}
+
+// Replaces each reference to a column of entry `index` by that column's expression in `columns`.
+template <class T>
+T* substitute_columns(const T* tree, int index, List* columns) {
+  return pg::mutate(tree, [&](Node* node, int depth) -> Node* {
+    const auto* var = pg::try_cast<Var>(node);
+    if (var == nullptr || var->varno != index || static_cast<int>(var->varlevelsup) != depth) return nullptr;
+    Node* source = pg::as_node(pg::copy(get_tle_by_resno(columns, var->varattno)->expr));
+    IncrementVarSublevelsUp(source, depth, 0);
+    return source;
+  });
+}
+
+bool can_merge(const Query* parent, int index, bool nullable) {
+  const RangeTblEntry* entry = pg::entry_at(parent, index);
+  if (entry->rtekind != RTE_SUBQUERY || entry->lateral || entry->security_barrier) return false;
+  const Query* inner = entry->subquery;
+  if (inner->setOperations || inner->hasAggs || inner->hasWindowFuncs || inner->hasTargetSRFs ||
+      inner->groupClause || inner->groupingSets || inner->havingQual || inner->sortClause ||
+      inner->distinctClause || inner->limitOffset || inner->limitCount || inner->hasForUpdate ||
+      inner->cteList || inner->jointree->fromlist == NIL || parent->groupingSets) {
+    return false;
+  }
+  for (auto* column : pg::each<TargetEntry>(inner->targetList)) {
+    const auto* var = pg::try_cast<Var>(column->expr);
+    if (var != nullptr && var->varlevelsup == 0) continue;
+    // An outer join must null the column, which it cannot do to an expression that is computed above it.
+    if (nullable || checkExprHasSubLink(pg::as_node(column)) ||
+        contain_volatile_functions(pg::as_node(column))) {
+      return false;
+    }
+  }
+  return !pg::any_of<Var>(parent, [index](const Var* var, int depth) {
+    return var->varno == index && static_cast<int>(var->varlevelsup) == depth && var->varattno <= 0;
+  });
+}
+
+void find_mergeable(const Query* query, const Node* item, bool nullable, Relids* found) {
+  if (const auto* reference = pg::try_cast<RangeTblRef>(item)) {
+    if (can_merge(query, reference->rtindex, nullable)) *found = bms_add_member(*found, reference->rtindex);
+  } else if (const auto* join = pg::try_cast<JoinExpr>(item)) {
+    find_mergeable(query, join->larg, nullable || join->jointype == JOIN_FULL, found);
+    find_mergeable(query, join->rarg, nullable || join->jointype != JOIN_INNER, found);
+  } else {
+    for (auto* child : pg::each<Node>(pg::node_cast<FromExpr>(item)->fromlist)) {
+      find_mergeable(query, child, nullable, found);
+    }
+  }
+}
+
+void merge_subquery(Query* query, int index) {
+  RangeTblEntry* entry = pg::entry_at(query, index);
+  Query* inner = entry->subquery;
+  *entry = *pg::unused_entry();
+  OffsetVarNodes(pg::as_node(inner), list_length(query->rtable), 0);
+  IncrementVarSublevelsUp(pg::as_node(inner), -1, 1);
+
+  *query = *substitute_columns(query, index, inner->targetList);
+  query->jointree = pg::mutate(query->jointree, [&](Node* node, int depth) -> Node* {
+    const auto* reference = pg::try_cast<RangeTblRef>(node);
+    return reference && depth == 0 && reference->rtindex == index ? pg::as_node(inner->jointree) : nullptr;
+  });
+  pg::append_entries(query, inner);
+  query->rowMarks =
+      list_concat(list_delete_ptr(query->rowMarks, get_parse_rowmark(query, index)), inner->rowMarks);
+  query->hasSubLinks = query->hasSubLinks || inner->hasSubLinks;
+  query->hasRowSecurity = query->hasRowSecurity || inner->hasRowSecurity;
+}
+
+void turn_right_joins(Query* query) {
+  pg::for_each<JoinExpr>(query->jointree, [query](JoinExpr* join, int depth) {
+    if (depth > 0 || join->jointype != JOIN_RIGHT) return;
+    std::swap(join->larg, join->rarg);
+    join->jointype = JOIN_LEFT;
+    pg::entry_at(query, join->rtindex)->jointype = JOIN_LEFT;
+  });
+}
+
+void normalize_level(Query* query) {
+  check_stack_depth();
+  inline_ctes(query);
+  pg::flatten_join_aliases(query);
+  // With grouping sets the entry tells a column that a set has nulled from the same column in the input.
+  if (query->groupingSets == NIL) pg::remove_group_entry(query);
+  turn_right_joins(query);
+  pg::for_each_subquery(query, normalize_level);
+  if (query->commandType == CMD_INSERT || query->commandType == CMD_MERGE) return;
+
+  Relids mergeable = nullptr;
+  find_mergeable(query, pg::as_node(query->jointree), false, &mergeable);
+  for (int index = -1; (index = bms_next_member(mergeable, index)) >= 0;) merge_subquery(query, index);
+}
+
+bool is_listed(const TargetEntry* column, List* clauses) {
+  return column->ressortgroupref != 0 && get_sortgroupref_clause_noerr(column->ressortgroupref, clauses);
+}
+
+bool is_user_function(const RangeTblEntry* entry) {
+  if (entry->rtekind != RTE_FUNCTION) return false;
+  const auto* call = pg::try_cast<FuncExpr>(pg::nth<RangeTblFunction>(entry->functions, 0)->funcexpr);
+  return call != nullptr && call->funcretset && call->funcid >= FirstNormalObjectId;
+}
+
+bool may_have_user_function(const Query* query) {
+  bool nested = query->hasSubLinks || query->cteList != NIL;
+  for (auto* entry : pg::each<RangeTblEntry>(query->rtable)) {
+    if (is_user_function(entry)) return true;
+    nested = nested || entry->rtekind == RTE_SUBQUERY;
+  }
+  return nested && pg::any_of<RangeTblEntry>(query, is_user_function);
+}
+
+// Only a test that cannot fail is safe on rows that the subquery might have dropped.
+bool is_simple_filter(const Node* conjunct) {
+  const auto* test = pg::try_cast<NullTest>(conjunct);
+  if (test != nullptr) return pg::is<Var>(test->arg);
+  List* operands = NIL;
+  if (const auto* operation = pg::try_cast<OpExpr>(conjunct)) operands = operation->args;
+  if (const auto* operation = pg::try_cast<ScalarArrayOpExpr>(conjunct)) operands = operation->args;
+  for (auto* operand : pg::each<Node>(operands)) {
+    if (!pg::is<Var>(strip_implicit_coercions(operand)) && is_correlated(operand)) return false;
+  }
+  return operands != NIL && !checkExprHasSubLink(pg::as_node(conjunct)) &&
+         !contain_volatile_functions(pg::as_node(conjunct));
+}
+
+void push_filter(Query* subquery, int index, const Node* conjunct) {
+  const auto blocks = [subquery](const Var* var) {
+    const TargetEntry* column = get_tle_by_resno(subquery->targetList, var->varattno);
+    return var->varlevelsup != 0 || column == nullptr || !pg::is<Var>(column->expr) ||
+           exprType(pg::as_node(column->expr)) != var->vartype || !passes_filter(subquery, var->varattno) ||
+           (var->varcollid != InvalidOid && !get_collation_isdeterministic(var->varcollid));
+  };
+  if (pg::any_of<Var>(conjunct, blocks)) return;
+  if (subquery->setOperations != nullptr) {
+    for (auto* arm : pg::each<RangeTblEntry>(subquery->rtable)) {
+      if (arm->rtekind == RTE_SUBQUERY) push_filter(arm->subquery, index, conjunct);
+    }
+    return;
+  }
+  Node* filter = substitute_columns(conjunct, index, subquery->targetList);
+  subquery->jointree->quals = make_and_qual(subquery->jointree->quals, filter);
+}
+
+}  // namespace
+
+Query* normalize(const Query* query) {
+  Query* normal = pg::copy(query);
+  pg::remove_nulling_marks(normal);
+  normalize_level(normal);
+  return normal;
+}
+
+void inline_table_functions(Query* query, PlannerGlobal* dependencies) {
+  if (!may_have_user_function(query)) return;
+  PlannerInfo root{.type = T_PlannerInfo, .parse = query, .glob = dependencies};
+  Query* inlined = pg::copy(query);
+  pg::for_each<RangeTblEntry>(inlined, [&](RangeTblEntry* entry) {
+    if (!is_user_function(entry)) return;
+    RangeTblEntry* call = pg::copy(entry);
+    call->functions = reinterpret_cast<List*>(eval_const_expressions(&root, pg::as_node(call->functions)));
+    if (Query* body = inline_set_returning_function(&root, call)) pg::become_subquery(entry, body);
+  });
+  if (reaches_other_rows(inlined)) *query = *inlined;
+}
+
+bool passes_filter(const Query* subquery, AttrNumber column) {
+  if (subquery->limitCount || subquery->limitOffset || subquery->groupingSets) return false;
+  const TargetEntry* output = get_tle_by_resno(subquery->targetList, column);
+  if (output == nullptr) return false;
+  if (subquery->setOperations != nullptr) return true;
+  if ((subquery->hasAggs || subquery->groupClause || subquery->havingQual) &&
+      !is_listed(output, subquery->groupClause)) {
+    return false;
+  }
+  for (auto* window : pg::each<WindowClause>(subquery->windowClause)) {
+    if (!is_listed(output, window->partitionClause)) return false;
+  }
+  return subquery->distinctClause == NIL || is_listed(output, subquery->distinctClause);
+}
+
+void push_filters_into(RangeTblEntry* entry, int index, List* conjuncts) {
+  for (auto* conjunct : pg::each<Node>(conjuncts)) {
+    if (bms_equal(pg::entries_used(conjunct), bms_make_singleton(index)) && is_simple_filter(conjunct) &&
+        !contain_leaked_vars(conjunct)) {
+      push_filter(entry->subquery, index, conjunct);
+    }
+  }
+}
+
+}  // namespace colocate::planner

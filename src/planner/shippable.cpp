@@ -1,0 +1,154 @@
+#include "colocate/planner/shippable.hpp"
+
+#include "colocate/executor/session_functions.hpp"
+#include "colocate/planner/placement.hpp"
+
+namespace colocate::planner {
+namespace {
+
+bool is_built_in(Oid object) { return object < FirstNormalObjectId; }
+
+bool is_oid_type(Oid type) {
+  switch (type) {
+    case OIDOID:
+    case REGCLASSOID:
+    case REGCOLLATIONOID:
+    case REGNAMESPACEOID:
+    case REGOPEROID:
+    case REGOPERATOROID:
+    case REGPROCOID:
+    case REGPROCEDUREOID:
+    case REGROLEOID:
+    case REGTYPEOID: return true;
+    default: return false;
+  }
+}
+
+bool takes_oid(Oid function) {
+  Oid* types = nullptr;
+  int count = 0;
+  get_func_signature(function, &types, &count);
+  return std::any_of(types, types + count, is_oid_type);
+}
+
+// Such a function may read a temporary table, which only the client's own backend can see.
+bool may_use_temporary_tables(Oid function) {
+  Oid temporary_schema = InvalidOid;
+  Oid toast_schema = InvalidOid;
+  GetTempNamespaceState(&temporary_schema, &toast_schema);
+  if (temporary_schema == InvalidOid) return false;
+  return get_func_namespace(function) == temporary_schema || func_volatile(function) != PROVOLATILE_IMMUTABLE;
+}
+
+bool stays_on_coordinator(Oid function, void* /*context*/) {
+  if (!is_built_in(function)) return may_use_temporary_tables(function);
+  if (func_volatile(function) == PROVOLATILE_IMMUTABLE) return false;
+  if (executor::is_session_function(function)) return true;
+  const std::string_view name = get_func_name(function);
+  if (name == "random" || name == "pg_sleep" || name == "pg_column_size" || name == "pg_typeof") return false;
+  if (name.starts_with("reg") && !name.starts_with("regexp")) return false;  // such values travel by name
+  // What is left either depends on the arguments and settings alone, or inspects this server.
+  return func_parallel(function) != PROPARALLEL_SAFE || name.starts_with("pg_") || name == "version" ||
+         takes_oid(function);
+}
+
+bool is_temporary_type(Oid type) {
+  if (is_built_in(type)) return false;
+  HeapTuple tuple = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
+  const bool temporary = isAnyTempNamespace(reinterpret_cast<Form_pg_type>(GETSTRUCT(tuple))->typnamespace);
+  ReleaseSysCache(tuple);
+  return temporary;
+}
+
+bool is_table_oid(const void* node) {
+  const auto* var = pg::try_cast<Var>(node);
+  return var != nullptr && var->varattno == TableOidAttributeNumber;
+}
+
+pg::Step judge(Node* node, int depth) {
+  using pg::Step;
+  if (const auto* relabel = pg::try_cast<RelabelType>(node)) {
+    if (is_table_oid(relabel->arg) && relabel->resulttype == REGCLASSOID) return Step::skip;
+    // Between a number and the name of an object: the numbers differ from node to node.
+    const Oid from = exprType(pg::as_node(relabel->arg));
+    const auto is_name = [](Oid type) { return type != OIDOID && is_oid_type(type); };
+    if (is_name(from) != is_name(relabel->resulttype) && !pg::is<Const>(relabel->arg)) return Step::stop;
+    if (is_name(from) && !is_name(relabel->resulttype)) return Step::stop;
+  }
+  if (const auto* aggregate = pg::try_cast<Aggref>(node)) {
+    if (static_cast<int>(aggregate->agglevelsup) > depth) return Step::stop;
+  }
+  if (const auto* grouping = pg::try_cast<GroupingFunc>(node)) {
+    if (static_cast<int>(grouping->agglevelsup) > depth) return Step::stop;
+  }
+  if (pg::is<Const>(node) || pg::is<Param>(node) || pg::is<RowExpr>(node)) {
+    if (is_temporary_type(exprType(node))) return Step::stop;
+  }
+  if (is_table_oid(node) || pg::is<NextValueExpr>(node) || pg::is<CurrentOfExpr>(node)) return Step::stop;
+  return check_functions_in_node(node, stays_on_coordinator, nullptr) ? Step::stop : Step::descend;
+}
+
+bool is_shippable_except(const void* tree, List* exempt) {
+  return !pg::walk(tree, [&](Node* node, int depth) {
+    if (const auto* entry = pg::try_cast<RangeTblEntry>(node)) {
+      if (move_of(entry)) exempt = lappend(exempt, entry->subquery);
+      if (entry->securityQuals != NIL) exempt = lappend(exempt, entry->securityQuals);
+      return pg::Step::descend;
+    }
+    if (pg::is<WithCheckOption>(node) || list_member_ptr(exempt, node)) return pg::Step::skip;
+    return judge(node, depth);
+  });
+}
+
+}  // namespace
+
+bool is_shippable(const void* tree) { return is_shippable_except(tree, NIL); }
+
+bool is_shippable_around_sublinks(const void* expression) {
+  List* uncorrelated = NIL;
+  pg::for_each_sublink(expression, [&](const SubLink* sublink) {
+    if (!is_correlated(sublink->subselect)) uncorrelated = lappend(uncorrelated, sublink->subselect);
+  });
+  return is_shippable_except(expression, uncorrelated);
+}
+
+bool has_side_effects(const void* tree) {
+  const auto may_write = [](Oid function, void*) {
+    return !is_built_in(function) && func_volatile(function) == PROVOLATILE_VOLATILE;
+  };
+  return pg::walk(tree, [&](Node* node, int) {
+    return check_functions_in_node(node, may_write, nullptr) ? pg::Step::stop : pg::Step::descend;
+  });
+}
+
+bool is_repeatable(const Query* query) {
+  if (contain_volatile_functions(pg::as_node(query))) return false;
+  // These may depend on the order of the rows, which differs between copies.
+  const auto picks_by_order = [](const Query* level) {
+    return level->limitCount || level->limitOffset || level->hasDistinctOn || level->hasWindowFuncs ||
+           level->hasAggs;
+  };
+  return !pg::any_of<Query>(query, picks_by_order) &&
+         !pg::any_of<RangeTblEntry>(query, [](const RangeTblEntry* entry) { return entry->tablesample; });
+}
+
+bool is_correlated(const void* tree) {
+  const int own = pg::is<Query>(tree) ? 1 : 0;
+  return pg::walk(tree, [own](Node* node, int depth) {
+    int levels_up = -1;
+    if (const auto* var = pg::try_cast<Var>(node)) levels_up = static_cast<int>(var->varlevelsup);
+    if (const auto* aggregate = pg::try_cast<Aggref>(node)) {
+      levels_up = static_cast<int>(aggregate->agglevelsup);
+    }
+    return levels_up >= depth + own ? pg::Step::stop : pg::Step::descend;
+  });
+}
+
+bool uses_outer_cte(const Query* query, int levels) {
+  return pg::any_of<RangeTblEntry>(query, [levels](const RangeTblEntry* entry, int depth) {
+    const int beyond = static_cast<int>(entry->ctelevelsup) - depth;
+    return entry->rtekind == RTE_CTE && beyond > 0 && beyond <= levels;
+  });
+}
+
+}  // namespace colocate::planner

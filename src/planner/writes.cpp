@@ -1,0 +1,207 @@
+#include "colocate/planner/writes.hpp"
+
+#include "colocate/pg/boundary.hpp"
+#include "colocate/planner/equality.hpp"
+#include "colocate/planner/from_items.hpp"
+#include "colocate/planner/joins.hpp"
+#include "colocate/planner/subqueries.hpp"
+
+namespace colocate::planner {
+namespace {
+
+// Settles sublinks that see rows which the statement makes, and that no query could look up beforehand.
+void settle_at(const Scope& scope, const Locus& locus, const void* expressions) {
+  Part place{nullptr, nullptr, locus};
+  settle(scope, place, sublinks_of(expressions));
+}
+
+// Where a written row is, as far as its new values tell.
+Locus locus_after(const Query* query) {
+  Locus locus = Locus::of_leaf(query, query->resultRelation);
+  for (const catalog::KeyColumn& column : placement_of(query, query->resultRelation).key) {
+    if (query->commandType == CMD_MERGE ||
+        bms_is_member(column.attnum - FirstLowInvalidHeapAttributeNumber, pg::updated_columns(query))) {
+      locus.keys.clear();
+    }
+  }
+  return locus;
+}
+
+// Makes the INSERT read its columns from a subquery, and returns that.
+Query* separate_source(Query* insert) {
+  Relids from = pg::entries_under(insert->jointree);
+  Query* source = pg::empty_select();
+  source->jointree = insert->jointree;
+  source->hasSubLinks = insert->hasSubLinks;
+  source->hasTargetSRFs = std::exchange(insert->hasTargetSRFs, false);
+  pg::copy_entries(source, insert, from);
+  for (int i = -1; (i = bms_next_member(from, i)) >= 0;) {
+    list_nth_cell(insert->rtable, i - 1)->ptr_value = pg::unused_entry();
+  }
+  const int index = list_length(insert->rtable) + 1;
+  for (auto* column : pg::each<TargetEntry>(insert->targetList)) {
+    const AttrNumber number = pg::add_output(source, column->expr, column->resname);
+    column->expr = pg::as_expr(makeVarFromTargetEntry(index, get_tle_by_resno(source->targetList, number)));
+  }
+  deepen(source);
+  insert->jointree =
+      makeFromExpr(pg::list_of(pg::reference_to(pg::add_subquery(insert, source, "rows"))), nullptr);
+  return source;
+}
+
+// Adds row_number() OVER () as a last column of the entry.
+Var* number_rows(RangeTblEntry* entry, int index) {
+  Query* numbered = pg::empty_select();
+  IncrementVarSublevelsUp(pg::as_node(entry->subquery), 1, 1);
+  pg::select_all_from(numbered, entry->subquery, "rows");
+  auto* window = pg::make_node<WindowClause>();
+  window->frameOptions = FRAMEOPTION_NONDEFAULT | FRAMEOPTION_ROWS | FRAMEOPTION_START_UNBOUNDED_PRECEDING |
+                         FRAMEOPTION_END_CURRENT_ROW;
+  window->winref = 1;
+  auto* number = pg::make_node<WindowFunc>();
+  number->winfnoid = F_ROW_NUMBER;
+  number->wintype = INT8OID;
+  number->winref = window->winref;
+  number->location = -1;
+  numbered->windowClause = pg::list_of(window);
+  numbered->hasWindowFuncs = true;
+  const AttrNumber column = pg::add_output(numbered, number, "position");
+  entry->subquery = numbered;
+  entry->eref->colnames = lappend(entry->eref->colnames, makeString(pstrdup("position")));
+  return makeVar(index, column, INT8OID, -1, InvalidOid, 0);
+}
+
+bool is_already_at(const Locus& source, const Destination& destination) {
+  Locus sure = source;
+  std::erase_if(sure.keys, [](const Key& key) { return key.nullable && !key.columns.empty(); });
+  Destination stripped = destination;
+  for (size_t i = 0; i < stripped.key.size(); ++i) {
+    Expr* bare = strip_casts(stripped.key[i]);
+    if (hashed_type(bare, stripped.columns[i]) != InvalidOid) stripped.key[i] = bare;
+  }
+  return colocation(sure, stripped.locus(), NIL).has_value();
+}
+
+// Returns the column that RETURNING must be merged by, if any.
+Var* place_insert(const Scope& scope) {
+  Query* insert = scope.query;
+  const Placement target = placement_of(insert, insert->resultRelation);
+  Query* source = separate_source(insert);
+  const int index = list_length(insert->rtable);
+  const Locus locus = place_query(scope.sizes, source, Order::kept);
+  Part rows{pg::as_node(pg::reference_to(index)), bms_make_singleton(index),
+            locus.through_outputs(source, index)};
+  Var* position = nullptr;
+  if (target.site == Site::nodes) {
+    Destination destination{target.group, target.key};
+    for (const catalog::KeyColumn& column : target.key) {
+      destination.key.push_back(inserted_expression(insert, column.attnum));
+    }
+    if (!is_already_at(rows.locus, destination)) {
+      if (!locus.on_nodes() && insert->returningList != NIL) {
+        position = number_rows(pg::entry_at(insert, index), index);
+      }
+      mark_move(rows, destination)->strategy = executor::Strategy::route_rows;
+    }
+  } else {
+    scope.gather(rows);
+  }
+  insert->jointree = makeFromExpr(pg::list_of(rows.tree), nullptr);
+  return position;
+}
+
+// True for a source row that matches no row on any node.
+Node* matches_nowhere(Query* merge) {
+  Query* matching = pg::empty_select();
+  pg::copy_entries(matching, merge, bms_make_singleton(merge->resultRelation));
+  matching->jointree =
+      makeFromExpr(pg::list_of(pg::reference_to(merge->resultRelation)), *pg::merge_condition(merge));
+  matching->hasSubLinks = true;
+  matching = pg::copy(matching);
+  deepen(matching);
+  pg::for_each<Var>(matching, [merge](Var* var, int depth) {
+    if (static_cast<int>(var->varlevelsup) == depth && var->varno != merge->resultRelation)
+      ++var->varlevelsup;
+  });
+  auto* exists = pg::make_node<SubLink>();
+  exists->subLinkType = EXISTS_SUBLINK;
+  exists->subselect = pg::as_node(matching);
+  exists->location = -1;
+  return pg::as_node(make_notclause(pg::as_expr(exists)));
+}
+
+// Every node is to get every source row. One of them inserts the rows that none matches, and those then move
+// to their owners like any row that is written on the wrong node.
+void insert_on_one_node(Query* merge, GroupId group) {
+  Const* node = makeConst(INT4OID, -1, InvalidOid, sizeof(int32),
+                          Int32GetDatum(catalog::group(group).nodes[0]), false, true);
+  FuncExpr* chosen = makeFuncExpr(pg::extension_function("runs_on"), BOOLOID, pg::list_of(node), InvalidOid,
+                                  InvalidOid, COERCE_EXPLICIT_CALL);
+  for (auto* action : pg::each<MergeAction>(pg::unmatched_source_actions(merge))) {
+    action->qual = make_and_qual(make_and_qual(pg::as_node(chosen), matches_nowhere(merge)), action->qual);
+  }
+  merge->hasSubLinks = true;
+}
+
+void place_merge(const Scope& scope) {
+  Query* merge = scope.query;
+  List* conjuncts = pg::conjuncts_of(*pg::merge_condition(merge));
+  Part target = place_entry(scope, merge->resultRelation, NIL);
+  Part source = place_joins(scope, pg::nth<Node>(merge->jointree->fromlist, 0));
+  JoinType type = pg::unmatched_source_actions(merge) != NIL ? JOIN_LEFT : JOIN_INNER;
+  if (type == JOIN_LEFT && target.locus.on_nodes() &&
+      !target.locus.keys[0].closed_under(conjuncts).within(source.entries)) {
+    insert_on_one_node(merge, target.locus.group);
+    type = JOIN_INNER;
+  }
+  Locus pairs = bring_together(scope, source, target, type, conjuncts);
+  const auto* joined = pg::try_cast<FromExpr>(source.tree);
+  if (joined != nullptr && !is_move_mark(joined->quals)) mark_subquery(source);
+  merge->jointree->fromlist = pg::list_of(source.tree);
+  settle_at(scope, pairs, merge->mergeActionList);
+}
+
+void place_update(const Scope& scope) {
+  Part from = place_joins(scope, pg::as_node(scope.query->jointree));
+  settle(scope, from, sublinks_of(scope.query->targetList));
+  scope.query->jointree = makeFromExpr(pg::list_of(from.tree), nullptr);
+}
+
+// Merges the nodes' RETURNING rows by the last column, and drops it.
+void return_in_order(Query* select, Move* move) {
+  auto* order = pg::make_node<SortGroupClause>();
+  order->tleSortGroupRef = list_length(select->targetList);
+  get_sort_group_operators(INT8OID, true, true, false, &order->sortop, &order->eqop, nullptr, nullptr);
+  move->order = pg::list_of(order);
+  select->targetList = list_delete_last(select->targetList);
+}
+
+}  // namespace
+
+Locus place_write(Sizes& sizes, Query* query) {
+  const Scope scope{query, sizes};
+  Var* position = nullptr;
+  if (query->commandType == CMD_INSERT) {
+    position = place_insert(scope);
+  } else if (query->commandType == CMD_MERGE) {
+    place_merge(scope);
+  } else {
+    place_update(scope);
+  }
+  const Locus written = locus_after(query);
+  settle_at(scope, written,
+            pg::list_of(pg::as_node(query->returningList), pg::as_node(query->withCheckOptions),
+                        pg::as_node(query->onConflict)));
+  if (!written.on_nodes()) return Locus::coordinator();
+
+  if (position != nullptr) {
+    const auto number = static_cast<AttrNumber>(list_length(query->returningList) + 1);
+    query->returningList = lappend(
+        query->returningList, makeTargetEntry(pg::as_expr(position), number, pstrdup("position"), false));
+  }
+  Move* move = move_whole(query, written);
+  if (position != nullptr) return_in_order(query, move);
+  return Locus::coordinator();
+}
+
+}  // namespace colocate::planner
