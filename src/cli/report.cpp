@@ -45,6 +45,18 @@ FROM node ORDER BY node_id)";
 
 std::string cell(const Row& row, size_t column) { return escape_html(row[column].value_or("0")); }
 
+// One key may go by several names in a tree of tables. The tree gets one panel, under the parent's title.
+void merge_panels(std::vector<DiagramTable>& tables, const std::vector<DiagramLink>& links) {
+  for (const DiagramLink& link : links) {
+    const std::string from = tables[link.child].panel;
+    const std::string to = tables[link.parent].panel;
+    if (!link.colocated || from == to || !to.starts_with("group")) continue;
+    for (DiagramTable& table : tables) {
+      if (table.panel == from) table.panel = to;
+    }
+  }
+}
+
 void write_schema(std::ostream& page, Database& database, const std::vector<Finding>& findings) {
   std::vector<DiagramTable> tables;
   std::map<Value, size_t> ids;
@@ -62,6 +74,7 @@ void write_schema(std::ostream& page, Database& database, const std::vector<Find
     if (!ids.contains(row[0]) || !ids.contains(row[1])) continue;
     links.push_back({ids[row[0]], ids[row[1]], row[2].value_or(""), row[3] == "t"});
   }
+  merge_panels(tables, links);
   const auto crossing =
       std::count_if(links.begin(), links.end(), [](const auto& link) { return !link.colocated; });
   page << "<h2>Schema</h2><p class='note'>Tables: " << tables.size() << ". Links: " << links.size()
