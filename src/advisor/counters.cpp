@@ -2,9 +2,12 @@
 
 #include "colocate/advisor/tenants.hpp"
 #include "colocate/core/statement_text.hpp"
+#include "colocate/executor/fragment_scan.hpp"
+#include "colocate/executor/routing.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/names.hpp"
 #include "colocate/pg/walk.hpp"
+#include "colocate/planner/route.hpp"
 
 extern "C" {
 #include "storage/lwlock.h"
@@ -40,22 +43,53 @@ uint64 shape_of(std::string_view text) {
   return shape;
 }
 
-struct Writes {
-  bool any = false;
-  Oid reference_table = InvalidOid;
+struct Tables {
+  bool any_distributed = false;
+  bool any_written = false;
+  Oid written_reference = InvalidOid;
 };
 
 // The range table names a routed write's target too, where the plan itself has no node that modifies it.
-Writes writes_of(const PlannedStmt& plan) {
-  Writes writes;
+Tables tables_of(const PlannedStmt& plan) {
+  Tables tables;
   for (const auto* entry : pg::each<RangeTblEntry>(plan.rtable)) {
-    if (entry->rtekind != RTE_RELATION || entry->rellockmode != RowExclusiveLock || !catalog::active())
-      continue;
-    writes.any = true;
-    if (catalog::table(entry->relid).kind == catalog::TableKind::reference)
-      writes.reference_table = entry->relid;
+    if (entry->relid < FirstNormalObjectId || !catalog::active()) continue;
+    const catalog::TableKind kind = catalog::table(entry->relid).kind;
+    tables.any_distributed |= kind == catalog::TableKind::distributed;
+    if (entry->rellockmode != RowExclusiveLock) continue;
+    tables.any_written = true;
+    if (kind == catalog::TableKind::reference) tables.written_reference = entry->relid;
   }
-  return writes;
+  return tables;
+}
+
+// The other plans that use distributed tables are parts of a statement that is counted as a whole.
+bool is_counted(const QueryDesc& query) {
+  if (remote::serving()) return false;
+  if (executor::summary(&query) || planner::route_to_this_node(&query)) return true;
+  const Tables tables = tables_of(*query.plannedstmt);
+  return OidIsValid(tables.written_reference) || (tables.any_distributed && catalog::nodes().size() == 1);
+}
+
+// For a statement that ran on this node's own rows, with no fragment.
+const executor::Summary& local_summary(const QueryDesc& query) {
+  auto& summary = *pg::make<executor::Summary>();
+  summary.nodes.push_back(catalog::this_node());
+  const CustomScan* route = planner::route_to_this_node(&query);
+  if (route == nullptr) return summary;
+  const executor::Targets& targets = *executor::scan_of(route)->fragment->targets;
+  const List* pin = list_length(targets.pins) == 1 ? pg::nth<List>(targets.pins, 0) : NIL;
+  if (pin == NIL || executor::has_array(pin)) return summary;
+  pg::Vector<NullableDatum> values(list_length(route->custom_exprs));
+  for (const auto* key : pg::each<executor::KeyValue>(pin)) {
+    values[key->position] =
+        executor::plain_value(pg::nth<Node>(route->custom_exprs, key->position), query.params).value();
+    summary.key.push_back({key->type, values[key->position]});
+  }
+  summary.has_key = true;
+  summary.group = targets.group;
+  summary.token = executor::token_of(pin, values);
+  return summary;
 }
 
 void describe_exchanges(const List* inputs, StatementCounters& entry) {
@@ -99,9 +133,10 @@ void count_tenant(const executor::Summary& summary, const Usage& usage) {
 
 void count(const QueryDesc& query) {
   const executor::Summary* summary = executor::summary(&query);
-  const Writes writes = writes_of(*query.plannedstmt);
-  const bool replicated = OidIsValid(writes.reference_table);
-  if ((!replicated && (summary == nullptr || summary->nodes.empty())) || remote::serving()) return;
+  if (summary == nullptr) summary = &local_summary(query);
+  const Tables tables = tables_of(*query.plannedstmt);
+  const bool replicated = OidIsValid(tables.written_reference);
+  if (!replicated && summary->nodes.empty()) return;
 
   const std::span<const NodeId> nodes = replicated ? catalog::node_ids() : summary->nodes;
   const Reach reach = replicated                  ? Reach::replicated
@@ -119,7 +154,7 @@ void count(const QueryDesc& query) {
     entry.query_id = query.plannedstmt->queryId != 0 ? query.plannedstmt->queryId : shape;
     entry.reach = reach;
     entry.query.assign(core::mask_literals(text));
-    if (replicated) entry.table.assign(pg::qualified_name(writes.reference_table));
+    if (replicated) entry.table.assign(pg::qualified_name(tables.written_reference));
     if (reach == Reach::exchanged) describe_exchanges(summary->exchanges, entry);
   };
   const CounterKey key{shape + 2 * static_cast<uint64>(reach), MyDatabaseId, GetUserId()};
@@ -127,7 +162,7 @@ void count(const QueryDesc& query) {
     ++entry.calls;
     entry.multi_node_calls += nodes.size() > 1 ? 1 : 0;
     entry.nodes += std::ssize(nodes);
-    entry.bytes += summary ? static_cast<int64>(summary->bytes) : 0;
+    entry.bytes += static_cast<int64>(summary->bytes);
     entry.milliseconds += milliseconds;
   });
   for (const NodeId node : nodes) {
@@ -135,15 +170,14 @@ void count(const QueryDesc& query) {
         {static_cast<uint64>(node), MyDatabaseId, InvalidOid}, period,
         [&](NodeCounters& entry) { entry.node = node; }, [](NodeCounters& entry) { ++entry.calls; });
   }
-  if (!replicated && summary->has_key) count_tenant(*summary, {1, writes.any ? 0 : 1, milliseconds});
+  if (!replicated && summary->has_key) count_tenant(*summary, {1, tables.any_written ? 0 : 1, milliseconds});
 }
 
 void start_executor(QueryDesc* query, int eflags) {
   (next_start ? next_start : standard_ExecutorStart)(query, eflags);
   if (!track_statistics || query->totaltime != nullptr || (eflags & EXEC_FLAG_EXPLAIN_ONLY) != 0) return;
   pg::boundary([&] {
-    if (executor::summary(query) == nullptr && !OidIsValid(writes_of(*query->plannedstmt).reference_table))
-      return;
+    if (!is_counted(*query)) return;
     // Other extensions share this instrument, and expect all of its counters.
     query->totaltime =
         pg::in_context(query->estate->es_query_cxt, [] { return InstrAlloc(1, INSTRUMENT_ALL, false); });
@@ -153,7 +187,9 @@ void start_executor(QueryDesc* query, int eflags) {
 void end_executor(QueryDesc* query) {
   if (track_statistics && query->totaltime != nullptr &&
       (query->estate->es_top_eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0) {
-    pg::boundary([&] { pg::in_context(query->estate->es_query_cxt, [&] { count(*query); }); });
+    pg::boundary([&] {
+      if (is_counted(*query)) pg::in_context(query->estate->es_query_cxt, [&] { count(*query); });
+    });
   }
   (next_end ? next_end : standard_ExecutorEnd)(query);
 }

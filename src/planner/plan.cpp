@@ -7,6 +7,7 @@
 #include "colocate/executor/statement.hpp"
 #include "colocate/executor/write_guard.hpp"
 #include "colocate/pg/boundary.hpp"
+#include "colocate/planner/function_call.hpp"
 #include "colocate/planner/normalize.hpp"
 #include "colocate/planner/pushdown.hpp"
 #include "colocate/planner/refusal.hpp"
@@ -135,7 +136,8 @@ PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamLi
   inline_table_functions(query, &inlined);
   PlannedStmt* plan = nullptr;
   if (!reaches_other_rows(query)) {
-    plan = plan_here(query, text, options, parameters, {});
+    if ((options & kCursorOptions) == 0) plan = plan_function_call(query, text);
+    if (plan == nullptr) plan = plan_here(query, text, options, parameters, {});
   } else if (catalog::nodes().size() == 1) {
     if (has_several_distributed_tables(query)) refuse_repartitioning(normalize(query));
     plan = plan_here(query, text, options, parameters, {true, nullptr});

@@ -32,7 +32,7 @@ const CustomScanMethods kStubMethods{.CustomName = "Colocate Stub",
 
 struct ChosenPlan {
   PlannedStmt plan;
-  uint64 hash;
+  const CustomScan* route_here = nullptr;
 };
 
 constexpr int kChosen = 1 << 27;  // in PlannedStmt.jitFlags: the plan is a ChosenPlan
@@ -93,15 +93,16 @@ class Evaluator {
   int filled_ = 0;
 };
 
-const PlannedStmt* choose(Shape& shape, ParamListInfo parameters) {
+ChosenPlan choose(Shape& shape, ParamListInfo parameters) {
   const PlannedStmt* routed = shape.routed();
-  if (routed == nullptr) return shape.general(parameters, CurrentMemoryContext);
+  if (routed == nullptr) return {*shape.general(parameters, CurrentMemoryContext)};
   const auto* node = pg::node_cast<CustomScan>(routed->planTree);
   const executor::Targets& targets = *executor::scan_of(node)->fragment->targets;
   const auto nodes =
       executor::resolve_early(targets, catalog::group(targets.group), node->custom_exprs, parameters).value();
-  if (nodes.size() > 1) return shape.general(parameters, CurrentMemoryContext);
-  return nodes[0] == catalog::this_node() ? shape.on_own_rows(parameters, CurrentMemoryContext) : routed;
+  if (nodes.size() > 1) return {*shape.general(parameters, CurrentMemoryContext)};
+  if (nodes[0] != catalog::this_node()) return {*routed};
+  return {*shape.on_own_rows(parameters, CurrentMemoryContext), node};
 }
 
 void replace_stub(QueryDesc* query, const Stub& stub, int eflags) {
@@ -116,7 +117,7 @@ void replace_stub(QueryDesc* query, const Stub& stub, int eflags) {
   evaluator.evaluate(stub.arguments, query->params);
   evaluator.evaluate(shape->derived_parameters(), parameters);
 
-  auto* chosen = pg::make<ChosenPlan>(*choose(*shape, parameters), stub.hash);
+  auto* chosen = pg::make<ChosenPlan>(choose(*shape, parameters));
   chosen->plan.jitFlags |= kChosen;
   chosen->plan.queryId = query->plannedstmt->queryId;
   chosen->plan.stmt_location = query->plannedstmt->stmt_location;
@@ -163,9 +164,9 @@ void start_chosen_plan(QueryDesc* query, int eflags, ExecutorStart_hook_type nex
   MemoryContextSetParent(memory, query->estate->es_query_cxt);
 }
 
-std::optional<uint64> shape_hash(const QueryDesc* query) {
-  if ((query->plannedstmt->jitFlags & kChosen) == 0) return std::nullopt;
-  return reinterpret_cast<const ChosenPlan*>(query->plannedstmt)->hash;
+const CustomScan* route_to_this_node(const QueryDesc* query) {
+  if ((query->plannedstmt->jitFlags & kChosen) == 0) return nullptr;
+  return reinterpret_cast<const ChosenPlan*>(query->plannedstmt)->route_here;
 }
 
 }  // namespace colocate::planner

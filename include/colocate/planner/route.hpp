@@ -12,8 +12,8 @@ PlannedStmt* plan_by_shape(Query* query, const char* text);
 // Wraps the rest of ExecutorStart, replacing a stub and its parameters.
 void start_chosen_plan(QueryDesc* query, int eflags, ExecutorStart_hook_type next);
 
-// A hash of the running statement without its literals, the same in all backends of a node. None unless the
-// plan replaced a stub.
-std::optional<uint64> shape_hash(const QueryDesc* query);
+// If the running statement reads this node's own rows because it was routed here: the scan that would have
+// run it on another node. Otherwise null.
+const CustomScan* route_to_this_node(const QueryDesc* query);
 
 }  // namespace colocate::planner
