@@ -63,7 +63,7 @@ class OnlineCopy {
     }
     AcceptInvalidationMessages();
     if (basis_of(relocation_) != basis) start_over();
-    const int64 last_rows = run_round(false);
+    run_round(false);
     feed_.close();
 
     for (size_t i = 0; i < record_.transfers.size(); ++i) {
@@ -73,30 +73,26 @@ class OnlineCopy {
     relocation_.apply();
     mark_switched(record_.relations);
     record_stage(job_.id, Stage::switched, record_);
-    elog(DEBUG1, "switching after a last round of %s rows", pg::to_text(last_rows));
   }
 
  private:
   static List* gate(executor::Gate which) { return lappend_oid(NIL, executor::gate_relation(which)); }
 
   // Only the first round keeps to the job's rate: later ones must outrun the writers.
-  int64 run_round(bool first) {
+  void run_round(bool first) {
     MemoryContext slice = pg::new_context(CurrentMemoryContext, "colocate slice");
-    int64 rows = 0;
     pg::in_context(slice, [&] {
       feed_.start_round();
       FeedProgress progress;
       do {
         MemoryContextReset(slice);
         progress = feed_.advance(first ? meter_.slice_bytes() : PG_INT64_MAX);
-        rows += progress.rows;
         const double done =
             static_cast<double>(progress.pages_read) / static_cast<double>(progress.pages + 1);
         if (first) meter_.advance(done, progress.bytes, progress.rows);
       } while (!progress.finished());
     });
     MemoryContextDelete(slice);
-    return rows;
   }
 
   // Reads the copies back. Later rounds account for each row that they add or remove.

@@ -48,7 +48,13 @@ RowSender::RowSender(Relation table, const Transfer& transfer, RowAction action,
 void RowSender::offer(TupleTableSlot* row) {
   const bool copied = !transfer_.to.copies.empty();
   const NodeId new_owner = copied ? kHomeNode : to_.owner(row);
-  if ((!copied && new_owner == this_node_) || from_.owner(row) != this_node_) return;
+  if (!copied && new_owner == this_node_) return;
+  if (from_.owner(row) != this_node_) {
+    if (copied) return;  // another node has sent it here
+    ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+            errmsg("node %s has a row of \"%s\" that belongs to another node", catalog::node_name(this_node_), get_rel_name(transfer_.relid)),
+            errdetail("Moving the table could lose or double it."), errhint("Run colocate.verify()."));
+  }
   const uint64 hash = hasher_.hash(row);
   // Old rows still carry values of dropped columns, whose types a newer node never knew.
   for (const int column : dropped_columns_) row->tts_isnull[column] = true;

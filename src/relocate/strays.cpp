@@ -15,12 +15,13 @@ namespace {
 template <class Visit>
 void scan_strays(Relation table, const Transfer& transfer, Visit&& visit, BlockNumber first = 0,
                  BlockNumber end = InvalidBlockNumber) {
-  RowLocator locator(transfer.relid, transfer.to);
+  RowLocator from(transfer.relid, transfer.from);
+  RowLocator to(transfer.relid, transfer.to);
   const NodeId node = catalog::this_node();
   CommandCounterIncrement();
   Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
   const auto if_stray = [&](TupleTableSlot* row) {
-    if (!locator.holds(node, row)) visit(row, snapshot);
+    if (!to.holds(node, row) && from.holds(node, row)) visit(row, snapshot);
   };
   pg::scan_rows(table, snapshot, if_stray, first, end);
   UnregisterSnapshot(snapshot);

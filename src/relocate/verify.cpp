@@ -77,7 +77,7 @@ class Report {
   void check_owners(Oid relid) {
     const Layout layout = layout_now(relid);
     const auto nodes = nodes_where([&](NodeId node) { return !layout.holds_all(node); });
-    const pg::Vector<Tally> strays = count_strays(nodes, {relid, layout, layout});
+    const pg::Vector<Tally> strays = count_strays(nodes, {relid, {.copies = nodes}, layout});
     for (size_t i = 0; i < nodes.size(); ++i) {
       if (strays[i].rows == 0) continue;
       add("misplaced rows", pg::visible_name(relid), nodes[i],

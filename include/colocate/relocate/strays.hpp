@@ -1,5 +1,5 @@
-// Counting and deleting the rows that nodes hold but should not. Here a transfer's `to` is the layout that
-// tells which those are.
+// Counting and deleting the rows that nodes hold but should not. Those are the rows that a transfer's `from`
+// puts on the node and its `to` does not.
 #pragma once
 
 #include "colocate/relocate/tally.hpp"
