@@ -35,7 +35,8 @@ Loads loads_of(const Shards& shards, GroupId group = 1) {
 }
 
 Loads after(Loads loads, const std::vector<ShardMove>& moves) {
-  for (const ShardMove& move : moves) std::ranges::find(loads, move.shard, &ShardLoad::shard)->owner = move.to;
+  for (const ShardMove& move : moves)
+    std::ranges::find(loads, move.shard, &ShardLoad::shard)->owner = move.to;
   return loads;
 }
 
@@ -48,7 +49,8 @@ std::map<NodeId, double> by_node(const Loads& loads) {
 using Totals = std::map<NodeId, double>;
 
 TEST(ShardLayout, EvenShardsCoverTheTokensAndShareTheNodes) {
-  for (const int count : {1, 2, 3, 7, 32, 4096}) EXPECT_TRUE(covers_every_token(even_shards(count, Nodes{1, 2, 3})));
+  for (const int count : {1, 2, 3, 7, 32, 4096})
+    EXPECT_TRUE(covers_every_token(even_shards(count, Nodes{1, 2, 3})));
   EXPECT_EQ(by_node(loads_of(numbered(32, {1, 2, 3}))), (Totals{{1, 11}, {2, 11}, {3, 10}}));
   EXPECT_EQ(by_node(loads_of(numbered(2, {5, 4, 3}))), (Totals{{4, 1}, {5, 1}}));
 }

@@ -25,7 +25,8 @@ class NodeAdd : public PlacementCommand {
     Database database = connect();
     if (dry_run()) database.query("BEGIN");
     const Result added = database.query("SELECT colocate.add_node($1, $2)", host_and_port(address_));
-    std::cout << (dry_run() ? "Would add " : "Added ") << address_ << " as node " << *added.rows[0][0] << ".\n";
+    std::cout << (dry_run() ? "Would add " : "Added ") << address_ << " as node " << *added.rows[0][0]
+              << ".\n";
     const int status = rebalance_ ? perform(database, "colocate.rebalance()", {}) : 0;
     if (dry_run()) database.query("ROLLBACK");
     return status;
@@ -63,15 +64,17 @@ class NodeDrain : public PlacementCommand {
 class Rebalance : public PlacementCommand {
  public:
   std::vector<Option> options() override {
-    return with_common_options({{"table", &table_, "Only this table's colocation group"},
-                                {"--by-count", &by_count_, "Even out the numbers of shards, not their sizes"},
-                                {"--threshold", &threshold_, "How far from the mean a node may be, from 0 to 1"}});
+    return with_common_options(
+        {{"table", &table_, "Only this table's colocation group"},
+         {"--by-count", &by_count_, "Even out the numbers of shards, not their sizes"},
+         {"--threshold", &threshold_, "How far from the mean a node may be, from 0 to 1"}});
   }
 
   int run() override {
     Database database = connect();
-    return perform(database, "colocate.rebalance(%L, %L, %L)",
-                   {unless_empty(table_), by_count_ ? "by_shard_count" : "by_disk_size", unless_empty(threshold_)});
+    return perform(
+        database, "colocate.rebalance(%L, %L, %L)",
+        {unless_empty(table_), by_count_ ? "by_shard_count" : "by_disk_size", unless_empty(threshold_)});
   }
 
  private:

@@ -64,9 +64,11 @@ int follow_job(Database& database, const std::string& job) {
   std::string shown;
   for (;; std::this_thread::sleep_for(std::chrono::milliseconds(200))) {
     const Result found = database.query(
-        "SELECT state, percent_done, concat_ws(', ', phase, time_left || ' left', 'retrying after: ' || error), "
+        "SELECT state, percent_done, concat_ws(', ', phase, time_left || ' left', 'retrying after: ' || "
+        "error), "
         "       format('Job %s %s: %s rows copied, %s freed, %s reusable.', job_id, state, rows_copied, "
-        "              pg_size_pretty(bytes_freed), pg_size_pretty(bytes_reusable)) || coalesce(E'\\n' || error, '') "
+        "              pg_size_pretty(bytes_freed), pg_size_pretty(bytes_reusable)) || coalesce(E'\\n' || "
+        "error, '') "
         "FROM colocate.jobs WHERE job_id = $1",
         {job});
     if (found.rows.empty()) throw std::runtime_error("there is no job " + job + " on this node");
@@ -78,7 +80,8 @@ int follow_job(Database& database, const std::string& job) {
     }
     const std::string bar = progress_bar(std::stod(row[kPercent].value()));
     if (on_terminal || bar != shown) {
-      std::cerr << bar << ' ' << row[kPercent].value() << "% " << row[kStatus].value() << (on_terminal ? "" : "\n");
+      std::cerr << bar << ' ' << row[kPercent].value() << "% " << row[kStatus].value()
+                << (on_terminal ? "" : "\n");
     }
     shown = bar;
   }

@@ -52,7 +52,8 @@ void RowSender::offer(TupleTableSlot* row) {
   if (from_.owner(row) != this_node_) {
     if (copied) return;  // another node has sent it here
     ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-            errmsg("node %s has a row of \"%s\" that belongs to another node", catalog::node_name(this_node_), get_rel_name(transfer_.relid)),
+            errmsg("node %s has a row of \"%s\" that belongs to another node", catalog::node_name(this_node_),
+                   get_rel_name(transfer_.relid)),
             errdetail("Moving the table could lose or double it."), errhint("Run colocate.verify()."));
   }
   const uint64 hash = hasher_.hash(row);
