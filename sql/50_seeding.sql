@@ -1,18 +1,6 @@
 
 -- What adding and removing a node need to know. Only superusers read these views.
 
--- What must be the same on every node, or values would compare and hash differently.
-CREATE VIEW colocate.database_properties AS
-SELECT format('%s = %s', name, value) AS description
-FROM pg_database d, LATERAL (VALUES
-  ('major version', (current_setting('server_version_num')::int / 10000)::text),
-  ('encoding', pg_encoding_to_char(encoding)),
-  ('locale provider', datlocprovider::text),
-  ('locale', coalesce(to_jsonb(d) ->> 'daticulocale', to_jsonb(d) ->> 'datlocale')),
-  ('lc_collate', datcollate),
-  ('lc_ctype', datctype)) AS property (name, value)
-WHERE datname = current_database();
-
 CREATE VIEW colocate.user_schemas AS
 SELECT oid, nspname FROM pg_namespace WHERE nspname !~ '^(pg_|information_schema$|colocate$)';
 

@@ -40,9 +40,7 @@ NodeInfo node_in(const pg::Row& row) {
                 .takes_shards = DatumGetBool(row[kNodeTakesShards].value),
                 .labels = pg::map_to_span(row.elements(kNodeLabels), as_text)};
   if (*node.port == '\0') {
-    const bool listens = *ListenAddresses != '\0';
-    node.host =
-        listens ? "localhost" : pnstrdup(Unix_socket_directories, strcspn(Unix_socket_directories, ","));
+    node.host = *ListenAddresses != '\0' ? "localhost" : socket_directory();
     node.port = pg::to_text(PostPortNumber);
   }
   return node;
@@ -86,6 +84,10 @@ List* table_oids(const char* index, std::initializer_list<pg::Match> matches) {
 
 Oid metadata_relation(const char* name) {
   return get_relname_relid(name, get_namespace_oid("colocate", true));
+}
+
+const char* socket_directory() {
+  return pnstrdup(Unix_socket_directories, strcspn(Unix_socket_directories, ","));
 }
 
 NodeId read_this_node() {

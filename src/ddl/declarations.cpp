@@ -18,7 +18,6 @@ namespace {
 
 void call(const char* sql, std::initializer_list<const char*> parameters) {
   remote::run_sql({&kHomeNode, 1}, remote::Access::write, remote::RunAs::caller, sql, parameters);
-  CommandCounterIncrement();
 }
 
 List* take_options(const List* options, Declaration& declaration) {

@@ -9,12 +9,6 @@
 #include "colocate/remote/enrol.hpp"
 #include "colocate/remote/sql.hpp"
 
-extern "C" {
-#include "access/twophase.h"
-#include "libpq/libpq-be.h"
-#include "postmaster/postmaster.h"
-}
-
 namespace colocate::ddl {
 namespace {
 
@@ -32,41 +26,25 @@ void begin_change(const char* action) {
   catalog::lock_nodes();
 }
 
-void check_can_prepare(const char* node) {
-  if (max_prepared_xacts > 0) return;
+void check_can_prepare(NodeId node) {
+  if (strcmp(ask(node, "SELECT current_setting('max_prepared_transactions')"), "0") != 0) return;
   ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-          errmsg("prepared transactions are disabled on %s", node),
+          errmsg("prepared transactions are disabled on %s", catalog::node_name(node)),
           errdetail("A write to several nodes commits in two phases."),
           errhint("Set max_prepared_transactions to at least max_connections on every node, and restart."));
 }
 
-// Replies with the host that the home node's connection comes from, or with nothing for a socket.
-void serve_greeting(remote::Request& request) {
-  check_can_prepare(request.body.get_text());
-  remote::Writer reply;
-  reply.put_text(MyProcPort->raddr.addr.ss_family == AF_UNIX ? "" : MyProcPort->remote_host);
-  request.reply(reply.view());
-}
-
-const remote::Service kGreeting("greet new node", serve_greeting);
-
-void greet(NodeId node) {
-  remote::Writer request;
-  request.put_text(catalog::node_name(node));
-  remote::Call* call = remote::start(node, kGreeting, Access::read, request.view());
-  const char* seen_as = pstrdup(remote::Reader(call->next().value_or("")).get_text());
-  call->finish();
-  const char* socket_directory = pnstrdup(Unix_socket_directories, strcspn(Unix_socket_directories, ","));
+// `seen_as` is where the first worker sees our connection come from, or null for a socket.
+void default_home_address(const char* seen_as) {
   ask(kHomeNode,
-      "UPDATE colocate.catalog_node SET hosts = ARRAY[$1::text], ports = ARRAY[$2::int] WHERE node_id = 0 "
-      "AND hosts = '{}'",
-      {*seen_as != '\0' ? seen_as : socket_directory, pg::to_text(PostPortNumber)});
+      "UPDATE colocate.catalog_node SET hosts = ARRAY[$1], ports = ARRAY[current_setting('port')::int] WHERE "
+      "node_id = 0 AND hosts = '{}'",
+      {seen_as ? seen_as : catalog::socket_directory()});
 }
 
 void change_on(std::span<const NodeId> nodes, const char* sql,
                std::initializer_list<const char*> parameters) {
   remote::run_sql(nodes, Access::write, remote::RunAs::superuser, sql, parameters);
-  CommandCounterIncrement();
 }
 
 pg::Vector<NodeId> workers_except(NodeId excluded) {
@@ -121,7 +99,7 @@ NodeId add_node(const char* host, int port, const char* labels) {
             errdetail("The node gets its schema from pg_dump, which sees only what is committed."),
             errhint("Commit first."));
   }
-  check_can_prepare("the home node");
+  check_can_prepare(kHomeNode);
   await_rest();
 
   const char* row = ask(kHomeNode,
@@ -129,8 +107,8 @@ NodeId add_node(const char* host, int port, const char* labels) {
                         "ARRAY[$1::text], ARRAY[$2::int], true, $3::text[]) RETURNING node",
                         {host, pg::to_text(port), labels});
   const NodeId id = catalog::node_ids().back();
-  remote::enrol(id);
-  greet(id);
+  default_home_address(remote::enrol(id));
+  check_can_prepare(id);
   seed(id);
   change_on(workers_except(id), "INSERT INTO colocate.catalog_node SELECT ($1::colocate.catalog_node).*",
             {row});
@@ -175,14 +153,6 @@ void set_node_addresses(NodeId id, const char* hosts, const char* ports) {
       "UPDATE colocate.catalog_node SET hosts = $2::text[], ports = $3::int[] WHERE node_id = $1::int";
   // Here first, so that the node is called at its new address.
   change_on({&kHomeNode, 1}, kUpdate, {pg::to_text(catalog::node(id).id), hosts, ports});
-  for (NodeId worker : workers()) {
-    if (const char* answered = ask(worker, "SELECT node_id FROM colocate.catalog_self");
-        pg_strtoint32(answered) != worker) {
-      ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-              errmsg("the server at %s is not node %d", catalog::node_name(worker), worker),
-              errdetail("It is node %s.", answered));
-    }
-  }
   change_on(workers(), kUpdate, {pg::to_text(id), hosts, ports});
 }
 

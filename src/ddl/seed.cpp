@@ -65,14 +65,7 @@ pg::Vector<const char*> missing_on(NodeId node, const char* sql) {
   return wanted;
 }
 
-void check_is_suitable(NodeId node) {
-  const auto differing = missing_on(node, "SELECT description FROM colocate.database_properties");
-  if (!differing.empty()) {
-    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-            errmsg("the database on %s does not match the home node's", catalog::node_name(node)),
-            errdetail("The home node has %s.", pg::join(differing, ", ", std::identity{})),
-            errhint("Create the new node's database with the same PostgreSQL version, encoding and locale."));
-  }
+void check_is_empty(NodeId node) {
   if (const char* table =
           ask(node, "SELECT relation FROM colocate.column_layouts WHERE NOT from_extension")) {
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -112,7 +105,6 @@ void copy_schema(NodeId node) {
 
 pg::Vector<const char*> ask_all(NodeId node, const char* sql, std::initializer_list<const char*> parameters) {
   const auto results = remote::run_sql({&node, 1}, Access::write, remote::RunAs::superuser, sql, parameters);
-  CommandCounterIncrement();
   pg::Vector<const char*> values;
   for (const auto& row : results.front().rows) values.push_back(row.front());
   return values;
@@ -135,7 +127,7 @@ void copy_roles(NodeId node) {
 }
 
 void seed(NodeId node) {
-  check_is_suitable(node);
+  check_is_empty(node);
   // Writers are kept out first, so that none commits without the new node.
   const List* reference_tables = catalog::tables_in(catalog::kHomeGroup);
   for (Oid table : pg::each<Oid>(reference_tables)) LockRelationOid(table, ShareLock);

@@ -32,6 +32,9 @@ struct Zone {
 // A relation in the schema colocate, or InvalidOid.
 Oid metadata_relation(const char* name);
 
+// The first of this server's unix_socket_directories.
+const char* socket_directory();
+
 NodeId read_this_node();
 pg::Vector<NodeInfo> read_nodes();
 std::optional<Zone> read_zone(const char* name);

@@ -1,0 +1,70 @@
+"""pg_dump of the home node restores into a cluster of any size."""
+import tempfile
+
+from support import BIN, Cluster, ClusterTestCase
+from support.cluster import run
+
+SCHEMA = """
+SELECT colocate.alter_node(1, labels => '{fast}');
+SELECT colocate.create_zone('store', 4), colocate.create_zone('fast', 2, '{fast}'), colocate.create_zone('unused', 3),
+       colocate.create_zone('shared', replicas => 'all');
+CREATE TABLE genre (name text PRIMARY KEY) WITH (colocate.zone = 'shared');
+CREATE TABLE artist (gone int, id serial PRIMARY KEY, genre text REFERENCES genre) WITH (colocate.zone = 'store');
+ALTER TABLE artist DROP gone;
+ALTER TABLE artist RENAME id TO "Artist, id";
+CREATE TABLE album (artist bigint REFERENCES artist, year int) PARTITION BY RANGE (year)
+  WITH (colocate.zone = 'store', colocate.key = 'artist');
+CREATE TABLE album_old PARTITION OF album FOR VALUES FROM (0) TO (2000);
+CREATE TABLE album_new PARTITION OF album DEFAULT;
+CREATE TABLE play (day int, track text) WITH (colocate.zone = 'fast', colocate.key = 'track, day');
+CREATE TABLE apart (id int);
+SELECT create_distributed_table('apart', 'id', colocate_with => 'none', shard_count => 5);
+CREATE TABLE label (id int PRIMARY KEY);
+CREATE TABLE contract (label int REFERENCES label);
+SELECT create_distributed_table('label', 'id');
+CREATE SCHEMA tenant CREATE TABLE a (id int PRIMARY KEY) CREATE TABLE b (a int REFERENCES a);
+SELECT citus_schema_distribute('tenant');
+INSERT INTO genre VALUES ('jazz');
+INSERT INTO artist (genre) SELECT 'jazz' FROM generate_series(1, 50);
+INSERT INTO album SELECT n, 1980 + n FROM generate_series(1, 50) n;
+INSERT INTO play SELECT n, n FROM generate_series(1, 50) n;
+INSERT INTO apart SELECT generate_series(1, 50);
+INSERT INTO label VALUES (1); INSERT INTO contract VALUES (1);
+INSERT INTO tenant.a VALUES (1); INSERT INTO tenant.b VALUES (1);
+ALTER TABLE album DETACH PARTITION album_old;
+CREATE MATERIALIZED VIEW years AS SELECT year FROM album;
+"""
+TABLES = "genre artist album album_old play apart label contract tenant.a tenant.b years".split()
+CONTENTS = """
+SELECT table_name, kind, key, shard_count, zone_name FROM colocate.tables ORDER BY table_name::text;
+SELECT tables, shard_count FROM colocate.colocation_groups ORDER BY tables::text;
+SELECT * FROM colocate.zones ORDER BY 1;
+SELECT schema_name FROM colocate.schemas;
+SELECT last_value FROM artist_id_seq;
+SELECT * FROM album JOIN artist ON artist = "Artist, id" WHERE artist = 33;
+""" + "".join(f"SELECT t::text FROM {table} t ORDER BY 1;" for table in TABLES)
+
+
+class Dump(ClusterTestCase):
+    maxDiff = None
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.home.sql(SCHEMA)
+
+    def assert_restored(self, cluster):
+        for node in cluster.nodes:
+            self.assertEqual(node.sql(CONTENTS), self.home.sql(CONTENTS))
+
+    def test_psql_restores_into_one_node(self):
+        with Cluster(workers=0, bare=True) as smaller:
+            smaller.home.sql(run(BIN / "pg_dump", "-d", self.home.dsn()))
+            self.assert_restored(smaller)
+
+    def test_pg_restore_restores_into_more_nodes(self):
+        with Cluster(workers=3) as larger, tempfile.NamedTemporaryFile() as archive:
+            run(BIN / "pg_dump", "-Fc", "-f", archive.name, "-d", self.home.dsn())
+            run(BIN / "pg_restore", "--exit-on-error", "--jobs=2", "-d", larger.home.dsn(), archive.name)
+            self.assert_restored(larger)
+            self.assertEqual(larger.home.sql("SELECT count(DISTINCT colocate.node_for('apart', id)) FROM apart"), "3")

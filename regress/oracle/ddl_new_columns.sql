@@ -1,0 +1,46 @@
+-- A column added to a filled table is computed once for each row, wherever the row and its copies are.
+CREATE TABLE account (id int PRIMARY KEY, kind int);
+CREATE TABLE kind (id int PRIMARY KEY);
+SELECT create_reference_table('kind');
+SELECT create_distributed_table('account', 'id');
+INSERT INTO kind SELECT generate_series(1, 4);
+INSERT INTO account SELECT n, 1 + n % 4 FROM generate_series(1, 60) n;
+ALTER TABLE account ADD FOREIGN KEY (kind) REFERENCES kind;
+
+-- Stable defaults give every row one value, and stay the default.
+ALTER TABLE account ADD xid bigint DEFAULT txid_current(), ADD pid int NOT NULL DEFAULT pg_backend_pid(),
+  ADD at timestamptz DEFAULT statement_timestamp(), ADD nothing text DEFAULT current_setting('no.such', true);
+SELECT count(DISTINCT xid), bool_and(pid = pg_backend_pid()), count(DISTINCT at), count(nothing) FROM account;
+CREATE DOMAIN moment AS timestamptz DEFAULT statement_timestamp();
+ALTER TABLE account ADD seen moment;
+INSERT INTO account (id) VALUES (61);
+SELECT count(DISTINCT xid), count(DISTINCT at), count(DISTINCT seen) FROM account;
+
+-- Sequences give each row its own number, and go on from there.
+CREATE SEQUENCE tens START 1000 INCREMENT -10 MINVALUE -9000 MAXVALUE 1000;
+SELECT nextval('tens');
+ALTER TABLE account ADD serial_no serial, ADD ten int DEFAULT nextval('tens'),
+  ADD identity_no smallint GENERATED ALWAYS AS IDENTITY (START 5 INCREMENT 2), ADD luck float8 DEFAULT random();
+SELECT count(DISTINCT serial_no), max(serial_no), count(DISTINCT ten), min(ten), count(DISTINCT identity_no),
+       max(identity_no), count(DISTINCT luck) FROM account;
+INSERT INTO account (id) VALUES (62) RETURNING serial_no, ten, identity_no;
+ALTER TABLE account ALTER nothing TYPE bigint USING nextval('tens') + 0 * nextval('tens');
+SELECT count(DISTINCT nothing), nextval('tens') FROM account;
+ALTER SEQUENCE tens AS smallint MINVALUE -5000;
+ALTER TABLE account ALTER identity_no SET MAXVALUE 500;
+INSERT INTO account (id) VALUES (63) RETURNING ten, identity_no;
+
+-- The joins read each node's copy of the reference table.
+ALTER TABLE kind ADD token uuid DEFAULT gen_random_uuid() UNIQUE, ADD serial_no serial, ADD pid int DEFAULT pg_backend_pid();
+SELECT count(DISTINCT (k.id, token, k.serial_no, k.pid)) FROM account a JOIN kind k ON k.id = a.kind;
+ALTER TABLE kind ALTER token TYPE text USING md5(random()::text);
+SELECT count(DISTINCT (k.id, token)) FROM account a JOIN kind k ON k.id = a.kind;
+INSERT INTO kind (id) VALUES (5) RETURNING serial_no;
+
+CREATE TABLE reading (meter int, day int) PARTITION BY RANGE (day);
+CREATE TABLE reading_early PARTITION OF reading FOR VALUES FROM (0) TO (10);
+CREATE TABLE reading_late PARTITION OF reading DEFAULT;
+SELECT create_distributed_table('reading', 'meter');
+INSERT INTO reading SELECT n, n FROM generate_series(1, 20) n;
+ALTER TABLE reading ADD serial_no bigserial, ADD pid int DEFAULT pg_backend_pid();
+SELECT count(DISTINCT serial_no), max(serial_no), count(DISTINCT pid) FROM reading;

@@ -1,0 +1,52 @@
+-- Partitions and inheritance children have their parent's placement, and keep it when they leave.
+CREATE TABLE event (gone int, tenant int, day int, PRIMARY KEY (tenant, day)) PARTITION BY RANGE (day);
+SELECT create_distributed_table('event', 'tenant');
+ALTER TABLE event DROP gone;
+CREATE TABLE event_1 PARTITION OF event FOR VALUES FROM (0) TO (10);
+INSERT INTO event SELECT n, n % 10 FROM generate_series(1, 12) n;
+
+-- Filled tables are attached from the home node, from another key, and from every node.
+CREATE TABLE event_2 (day int NOT NULL, tenant int NOT NULL) PARTITION BY HASH (tenant);
+CREATE TABLE event_2_all PARTITION OF event_2 FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+CREATE TABLE event_3 (LIKE event);
+CREATE TABLE event_4 (LIKE event);
+SELECT create_distributed_table('event_3', 'day');
+SELECT create_reference_table('event_4');
+INSERT INTO event_2 SELECT 15, n FROM generate_series(1, 12) n;
+INSERT INTO event_3 SELECT n, 20 + n % 10 FROM generate_series(1, 12) n;
+INSERT INTO event_4 SELECT n, 35 FROM generate_series(1, 12) n;
+ALTER TABLE event ATTACH PARTITION event_2 FOR VALUES FROM (50) TO (60);
+SELECT count(*) FROM event_2;
+ALTER TABLE event ATTACH PARTITION event_2 FOR VALUES FROM (10) TO (20);
+ALTER TABLE event ATTACH PARTITION event_3 FOR VALUES FROM (20) TO (30);
+ALTER TABLE event ATTACH PARTITION event_4 FOR VALUES FROM (30) TO (40);
+SELECT * FROM event WHERE tenant = 7 ORDER BY day;
+SELECT * FROM event_2_all WHERE tenant = 8;
+SELECT count(*) FROM event;
+
+ALTER TABLE event DETACH PARTITION event_2;
+ALTER TABLE event DETACH PARTITION event_3 CONCURRENTLY;
+DROP TABLE event;
+SELECT * FROM event_2 WHERE tenant = 9;
+SELECT count(*) FROM event_2_all;
+INSERT INTO event_3 VALUES (40, 25);
+SELECT count(*), count(*) FILTER (WHERE tenant = 40) FROM event_3;
+
+-- A parent on the home node brings its new partition home.
+CREATE TABLE archive (tenant int NOT NULL, day int NOT NULL) PARTITION BY RANGE (day);
+ALTER TABLE archive ATTACH PARTITION event_3 FOR VALUES FROM (20) TO (30);
+SELECT count(*) FROM archive;
+
+CREATE TABLE city (id int, name text);
+SELECT create_distributed_table('city', 'id');
+CREATE TABLE capital (state text) INHERITS (city);
+CREATE TABLE port (depth int, name text, id int);
+INSERT INTO city SELECT n, 'city' FROM generate_series(1, 6) n;
+INSERT INTO capital SELECT n, 'capital', 's' FROM generate_series(1, 6) n;
+INSERT INTO port SELECT 9, 'port', n FROM generate_series(1, 6) n;
+ALTER TABLE port INHERIT city;
+ALTER TABLE city ADD size int DEFAULT 1;
+SELECT * FROM city WHERE id = 4 ORDER BY name;
+ALTER TABLE capital NO INHERIT city;
+SELECT * FROM capital ORDER BY id;
+SELECT count(*) FROM city;

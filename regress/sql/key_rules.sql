@@ -1,0 +1,57 @@
+-- Keys and constraints that one node cannot check are refused, with the SQL that mends them.
+\set SHOW_CONTEXT never
+CREATE TABLE invoice (id int PRIMARY KEY, customer int NOT NULL, code text, span int4range);
+SELECT create_distributed_table('invoice', 'customer');
+ALTER TABLE invoice DROP CONSTRAINT invoice_pkey, ADD CONSTRAINT invoice_pkey PRIMARY KEY (customer, id);
+CREATE UNIQUE INDEX "by (code)" ON invoice (lower(code)) INCLUDE (customer) WHERE code <> '';
+SELECT create_distributed_table('invoice', 'customer');
+DROP INDEX "by (code)";
+SELECT create_distributed_table('invoice', 'customer');
+
+ALTER TABLE invoice ADD UNIQUE (code) DEFERRABLE;
+ALTER TABLE invoice ADD number int UNIQUE;
+CREATE UNIQUE INDEX CONCURRENTLY ON invoice (code);
+SELECT count(*) FROM pg_index WHERE indrelid = 'invoice'::regclass;
+CREATE EXTENSION btree_gist;
+ALTER TABLE invoice ADD EXCLUDE USING gist (span WITH &&);
+ALTER TABLE invoice ADD EXCLUDE USING gist (customer WITH <>, span WITH &&);
+ALTER TABLE invoice ADD EXCLUDE USING gist (customer WITH =, span WITH &&);
+CREATE TABLE old_invoice (UNIQUE (code)) INHERITS (invoice);
+CREATE TEMP TABLE draft () INHERITS (invoice);
+
+-- Foreign keys
+CREATE TABLE line (customer int, invoice int, product int, other_customer int);
+CREATE TABLE product (id int PRIMARY KEY);
+CREATE TABLE customer (id bigint PRIMARY KEY, favourite int);
+CREATE TABLE country (code text PRIMARY KEY, customer bigint);
+SELECT create_distributed_table('line', 'customer'), create_distributed_table('customer', 'id', shard_count => 4),
+       create_reference_table('country');
+ALTER TABLE line ADD FOREIGN KEY (customer, invoice) REFERENCES invoice;
+ALTER TABLE line ADD FOREIGN KEY (other_customer, invoice) REFERENCES invoice;
+ALTER TABLE line ADD FOREIGN KEY (product) REFERENCES product;
+ALTER TABLE line ADD FOREIGN KEY (customer) REFERENCES product;
+ALTER TABLE line ADD FOREIGN KEY (customer) REFERENCES customer;
+ALTER TABLE country ADD FOREIGN KEY (customer) REFERENCES customer;
+CREATE TABLE both_parents () INHERITS (line, product);
+
+-- Nothing may change where stored rows belong.
+INSERT INTO invoice SELECT n, n FROM generate_series(1, 30) n;
+ALTER TABLE line DROP customer;
+ALTER TABLE line ALTER customer TYPE numeric;
+ALTER TABLE line DROP CONSTRAINT line_customer_invoice_fkey;
+\set VERBOSITY terse
+ALTER TABLE invoice ALTER customer TYPE bigint USING customer + 1;
+\set VERBOSITY default
+CREATE TYPE region AS ENUM ('north', 'south');
+CREATE TYPE place AS (region region, town text);
+CREATE TABLE depot (at place, shape point, owner regrole);
+SELECT create_distributed_table('depot', 'shape');
+SELECT create_distributed_table('depot', 'owner');
+SELECT create_distributed_table('depot', 'at');
+ALTER TYPE region RENAME VALUE 'north' TO 'up';
+ALTER TYPE place DROP ATTRIBUTE town;
+SET client_min_messages = warning;
+DROP TYPE place CASCADE;
+
+CREATE TEMP TABLE model (id int);
+CREATE TABLE made (LIKE model);
