@@ -99,10 +99,19 @@ DECLARE
   new colocate.catalog_zone := colocate.configured_zone(old, shard_count, labels, replicas::text, tablespace);
   member regclass;
 BEGIN
-  IF (old.replicas IS NULL) <> (new.replicas IS NULL) THEN
+  IF NOT (SELECT rolsuper FROM pg_roles WHERE rolname = current_user) THEN
+    RAISE insufficient_privilege USING MESSAGE = 'must be superuser to change nodes and zones';
+  ELSIF (old.replicas IS NULL) <> (new.replicas IS NULL) THEN
     RAISE feature_not_supported USING MESSAGE = format('cannot change zone "%s" to or from replicas ''all''', name),
       HINT = 'Create another zone, and move the tables to it with colocate.set_zone.';
   END IF;
+  -- First, because rows move online only in a transaction that has not written.
+  FOR member IN
+    SELECT min(t.table_name) FROM colocate.tables t
+    WHERE t.zone_name = name AND t.key <> '{}' AND new.shard_count <> old.shard_count GROUP BY t.group_id
+  LOOP
+    PERFORM alter_distributed_table(member, shard_count => new.shard_count, cascade_to_colocated => true);
+  END LOOP;
   PERFORM colocate.change_metadata(
     'UPDATE colocate.catalog_zone old
      SET shard_count = new.shard_count, labels = new.labels, replicas = new.replicas, tablespace = new.tablespace
@@ -110,12 +119,6 @@ BEGIN
     to_jsonb(new));
   PERFORM colocate.move_to_tablespace(table_name, new.tablespace) FROM colocate.tables
   WHERE zone_name = name AND new.tablespace IS DISTINCT FROM old.tablespace;
-  FOR member IN
-    SELECT min(t.table_name) FROM colocate.tables t
-    WHERE t.zone_name = name AND t.key <> '{}' AND new.shard_count <> old.shard_count GROUP BY t.group_id
-  LOOP
-    PERFORM alter_distributed_table(member, shard_count => new.shard_count, cascade_to_colocated => true);
-  END LOOP;
   IF (old.labels, old.replicas) <> (new.labels, new.replicas)
      AND EXISTS (SELECT FROM colocate.tables WHERE zone_name = name AND kind = 'distributed') THEN
     PERFORM citus_rebalance_start();

@@ -19,6 +19,24 @@ ALTER TABLE invoice ADD EXCLUDE USING gist (customer WITH =, span WITH &&);
 CREATE TABLE old_invoice (UNIQUE (code)) INHERITS (invoice);
 CREATE TEMP TABLE draft () INHERITS (invoice);
 
+-- The hint can be run as it is, also when foreign keys depend on the key.
+CREATE TABLE project (id int PRIMARY KEY, tenant int NOT NULL);
+CREATE TABLE task (project int REFERENCES project ON DELETE CASCADE);
+INSERT INTO project VALUES (1, 7);
+INSERT INTO task VALUES (1);
+DO $$
+DECLARE
+  hint text;
+BEGIN
+  PERFORM create_distributed_table('project', 'tenant');
+EXCEPTION WHEN feature_not_supported THEN
+  GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT;
+  RAISE NOTICE '%', hint;
+  EXECUTE split_part(hint, 'distribution key: ', 2);
+END $$;
+SELECT create_distributed_table('project', 'tenant'), create_distributed_table('task', 'tenant');
+SELECT * FROM task;
+
 -- Foreign keys
 CREATE TABLE line (customer int, invoice int, product int, other_customer int);
 CREATE TABLE product (id int PRIMARY KEY);
@@ -37,8 +55,8 @@ CREATE TABLE both_parents () INHERITS (line, product);
 -- Nothing may change where stored rows belong.
 INSERT INTO invoice SELECT n, n FROM generate_series(1, 30) n;
 ALTER TABLE line DROP customer;
-ALTER TABLE line ALTER customer TYPE numeric;
 ALTER TABLE line DROP CONSTRAINT line_customer_invoice_fkey;
+ALTER TABLE line ALTER customer TYPE numeric;
 \set VERBOSITY terse
 ALTER TABLE invoice ALTER customer TYPE bigint USING customer + 1;
 \set VERBOSITY default

@@ -85,7 +85,7 @@ const remote::Service kMaintenance("ddl maintenance", serve_maintenance);
 
 }  // namespace
 
-std::string_view Command::encode() const {
+remote::Writer Command::encode() const {
   remote::Writer out;
   out.put_text(sql);
   out.put(local_items.size());
@@ -102,7 +102,7 @@ std::string_view Command::encode() const {
     out.put_text(lease.sequence);
     out.put(lease.first);
   }
-  return out.view();
+  return out;
 }
 
 Command Command::decode(remote::Reader& in) {
@@ -127,21 +127,7 @@ RawStmt* Command::parse() const {
 std::span<const NodeId> workers() { return catalog::node_ids().subspan(1); }
 
 pg::Vector<NodeId> other_nodes() {
-  pg::Vector<NodeId> others(catalog::node_ids().begin(), catalog::node_ids().end());
-  std::erase(others, catalog::this_node());
-  return others;
-}
-
-pg::Vector<remote::Call*> start_all(std::span<const NodeId> nodes, const remote::Service& service,
-                                    remote::Access access, std::string_view request) {
-  pg::Vector<remote::Call*> calls;
-  for (NodeId node : nodes) calls.push_back(remote::start(node, service, access, request));
-  return calls;
-}
-
-void call_all(std::span<const NodeId> nodes, const remote::Service& service, remote::Access access,
-              std::string_view request) {
-  for (remote::Call* call : start_all(nodes, service, access, request)) call->finish();
+  return remote::nodes_where([](NodeId node) { return node != catalog::this_node(); });
 }
 
 pg::Vector<remote::Call*> start_on(std::span<const NodeId> nodes, remote::Access access,

@@ -35,14 +35,11 @@ bool hash_alike(const ForeignKey& key, AttrNumber from, AttrNumber to) {
   return referencing.hash_family == referenced.hash_family && referencing.collation == referenced.collation;
 }
 
-// The positions in the distribution keys at which the foreign key does not tie one to the other.
-pg::Vector<size_t> unpaired(const ForeignKey& key, const Placement& from, const Placement& to) {
-  pg::Vector<size_t> positions;
-  for (size_t i = 0; i < from.key.size(); ++i) {
-    if (!pairs(key, from.key[i], to.key[i]) || !hash_alike(key, from.key[i], to.key[i]))
-      positions.push_back(i);
-  }
-  return positions;
+// Whether the foreign key ties each column of one distribution key to the same column of the other.
+bool pairs_keys(const ForeignKey& key, const Placement& from, const Placement& to) {
+  return std::ranges::equal(from.key, to.key, [&](AttrNumber referencing, AttrNumber referenced) {
+    return pairs(key, referencing, referenced) && hash_alike(key, referencing, referenced);
+  });
 }
 
 const char* describe(Oid relid, const Placement& placement) {
@@ -73,45 +70,13 @@ const char* colocating_call(Oid relid, const Placement& placement, const char* c
                   literal(with));
 }
 
-// The same foreign key, with the distribution keys in front. Null if a column would be there twice.
-const char* widened(const ForeignKey& key, const Placement& from, const Placement& to, bool exists) {
-  pg::Vector<AttrNumber> from_columns(key.from_columns.begin(), key.from_columns.end());
-  pg::Vector<AttrNumber> to_columns(key.to_columns.begin(), key.to_columns.end());
-  std::ptrdiff_t added = 0;
-  for (size_t position : unpaired(key, from, to)) {
-    if (std::count(from_columns.begin(), from_columns.end(), from.key[position]) > 0 ||
-        std::count(to_columns.begin(), to_columns.end(), to.key[position]) > 0) {
-      return nullptr;
-    }
-    from_columns.insert(from_columns.begin() + added, from.key[position]);
-    to_columns.insert(to_columns.begin() + added++, to.key[position]);
-  }
-  const char* name = quote_identifier(get_constraint_name(key.constraint));
-  const char* definition =
-      TextDatumGetCString(DirectFunctionCall1(pg_get_constraintdef, ObjectIdGetDatum(key.constraint)));
-  const auto head = [&](auto from_list, auto to_list) {
-    return psprintf("FOREIGN KEY (%s) REFERENCES %s(%s)", pg::column_names(key.from, from_list),
-                    pg::visible_name(key.to), pg::column_names(key.to, to_list));
-  };
-  const std::string_view old_head = head(key.from_columns, key.to_columns);
-  const char* actions =
-      std::string_view(definition).starts_with(old_head) ? definition + old_head.size() : "";
-  return psprintf("ALTER TABLE %s %sADD CONSTRAINT %s %s%s;", pg::visible_name(key.from),
-                  exists ? psprintf("DROP CONSTRAINT %s, ", name) : "", name, head(from_columns, to_columns),
-                  actions);
-}
-
 bool share_map(const Placement& from, const Placement& to) {
   return from.kind == TableKind::distributed && to.kind == TableKind::distributed && from.group == to.group &&
          from.key.size() == to.key.size();
 }
 
-const char* fix_for(const ForeignKey& key, const Placement& from, const Placement& to, bool exists) {
+const char* fix_for(const ForeignKey& key, const Placement& from, const Placement& to) {
   const char* make_reference = psprintf("SELECT create_reference_table(%s);", literal(key.to));
-  if (share_map(from, to)) {
-    if (const char* sql = widened(key, from, to, exists))
-      return psprintf("Include the distribution keys: %s", sql);
-  }
   if (to.kind == TableKind::distributed && from.kind != TableKind::reference) {
     if (const char* columns = counterpart(to.key, key.to_columns, key.from, key.from_columns)) {
       return psprintf("Colocate the tables: %s", colocating_call(key.from, from, columns, key.to));
@@ -126,7 +91,7 @@ const char* fix_for(const ForeignKey& key, const Placement& from, const Placemen
   return psprintf("Copy \"%s\" to every node: %s", get_rel_name(key.to), make_reference);
 }
 
-void refuse(const ForeignKey& key, const Placement& from, const Placement& to, bool exists) {
+void refuse(const ForeignKey& key, const Placement& from, const Placement& to) {
   const char* reason = "";
   if (from.kind == TableKind::distributed && to.kind == TableKind::distributed) {
     reason = share_map(from, to) ? ", but the foreign key does not pair those columns"
@@ -136,7 +101,7 @@ void refuse(const ForeignKey& key, const Placement& from, const Placement& to, b
           errmsg("foreign key \"%s\" of table \"%s\" cannot be checked on one node",
                  get_constraint_name(key.constraint), get_rel_name(key.from)),
           errdetail("%s and %s%s.", describe(key.from, from), describe(key.to, to), reason),
-          errhint("%s", fix_for(key, from, to, exists)));
+          errhint("%s", fix_for(key, from, to)));
 }
 
 }  // namespace
@@ -159,11 +124,11 @@ pg::Vector<ForeignKey> foreign_keys_of(Oid relid) {
 bool holds_on_one_node(const ForeignKey& key, const Placement& from, const Placement& to) {
   if (to.kind == TableKind::reference) return true;
   if (to.kind == TableKind::home) return from.kind != TableKind::distributed;
-  return share_map(from, to) && unpaired(key, from, to).empty();
+  return share_map(from, to) && pairs_keys(key, from, to);
 }
 
 void check_foreign_key(const ForeignKey& key, const Placement& from, const Placement& to) {
-  if (!holds_on_one_node(key, from, to)) refuse(key, from, to, true);
+  if (!holds_on_one_node(key, from, to)) refuse(key, from, to);
 }
 
 // A new table may refer to a distributed one before it is distributed itself. Until then its checks are
@@ -181,7 +146,7 @@ void check_new_constraint(Oid constraint) {
   const Placement to = placement_now(key->to);
   if (from.kind == TableKind::home || holds_on_one_node(*key, from, to)) return;
   CommandCounterIncrement();  // the message needs to see the constraint
-  refuse(*key, from, to, false);
+  refuse(*key, from, to);
 }
 
 }  // namespace colocate::ddl

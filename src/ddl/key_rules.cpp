@@ -51,6 +51,44 @@ const char* with_leading_columns(const char* definition, const char* columns) {
   return psprintf("%.*s(%s, %s", static_cast<int>(next - definition), definition, columns, next + 1);
 }
 
+const char* constraint_definition(Oid constraint) {
+  return TextDatumGetCString(DirectFunctionCall1(pg_get_constraintdef, ObjectIdGetDatum(constraint)));
+}
+
+// Gives the referencing table the columns that it lacks, and fills them through the foreign key.
+const char* copy_columns(const ForeignKey& key, std::span<const AttrNumber> columns) {
+  const char* from = pg::visible_name(key.from);
+  size_t position = 0;
+  const char* match = pg::join(key.from_columns, " AND ", [&](AttrNumber column) {
+    return psprintf("c.%s = p.%s", pg::column_names(key.from, {&column, 1}),
+                    pg::column_names(key.to, key.to_columns.subspan(position++, 1)));
+  });
+  return pg::join(columns, "", [&](AttrNumber column) -> const char* {
+    if (get_attnum(key.from, get_attname(key.to, column, false)) != InvalidAttrNumber) return "";
+    const char* name = pg::column_names(key.to, {&column, 1});
+    return psprintf("ALTER TABLE %s ADD %s %s; UPDATE %s c SET %s = p.%s FROM %s p WHERE %s; ", from, name,
+                    format_type_be(get_atttype(key.to, column)), from, name, name, pg::visible_name(key.to),
+                    match);
+  });
+}
+
+// Surrounds the SQL that widens an index with the SQL that widens the foreign keys which depend on it.
+const char* with_foreign_keys(const char* sql, Relation index, std::span<const AttrNumber> missing) {
+  const List* dependents = get_index_ref_constraints(RelationGetRelid(index));
+  const char* columns = pg::column_names(index->rd_index->indrelid, missing);
+  for (const ForeignKey& key : foreign_keys_of(index->rd_index->indrelid)) {
+    if (!list_member_oid(dependents, key.constraint)) continue;
+    const char* definition = with_leading_columns(constraint_definition(key.constraint), columns);
+    const char* target = strstr(definition, ") REFERENCES ");
+    const char* table = pg::visible_name(key.from);
+    const char* name = quote_identifier(get_constraint_name(key.constraint));
+    sql = psprintf("%sALTER TABLE %s DROP CONSTRAINT %s; %s ALTER TABLE %s ADD CONSTRAINT %s %.*s%s;",
+                   copy_columns(key, missing), table, name, sql, table, name,
+                   static_cast<int>(target - definition), definition, with_leading_columns(target, columns));
+  }
+  return sql;
+}
+
 const char* corrected_index(Relation index, std::span<const AttrNumber> missing, bool exists) {
   const Oid table = index->rd_index->indrelid;
   const Oid constraint = get_index_constraint(RelationGetRelid(index));
@@ -64,8 +102,7 @@ const char* corrected_index(Relation index, std::span<const AttrNumber> missing,
                     with_leading_columns(pg_get_indexdef_string(RelationGetRelid(index)), columns));
   }
   const char* name = quote_identifier(RelationGetRelationName(index));
-  const char* definition =
-      TextDatumGetCString(DirectFunctionCall1(pg_get_constraintdef, ObjectIdGetDatum(constraint)));
+  const char* definition = constraint_definition(constraint);
   return psprintf("ALTER TABLE %s %sADD CONSTRAINT %s %s;", pg::visible_name(table),
                   exists ? psprintf("DROP CONSTRAINT %s, ", name) : "", name,
                   with_leading_columns(definition, columns));
@@ -89,7 +126,8 @@ void check_index(Oid index_oid, std::span<const KeyColumn> key, bool exists) {
                RelationGetRelationName(index), get_rel_name(form->indrelid)),
         errdetail("Rows that differ in (%s) may be on different nodes, and each node checks only its own.",
                   pg::column_names(form->indrelid, missing)),
-        errhint("Include the distribution key: %s", corrected_index(index, missing, exists)));
+        errhint("Include the distribution key: %s",
+                with_foreign_keys(corrected_index(index, missing, exists), index, missing)));
   }
   index_close(index, AccessShareLock);
 }

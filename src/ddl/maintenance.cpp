@@ -111,7 +111,7 @@ void run_in_order(const pg::Utility& utility) {
     request.put_text(get_namespace_name(get_rel_namespace(index)));
     request.put_text(get_rel_name(index));
     for (const NodeId& node : catalog::node_ids()) {
-      pg::attempt([&] { call_all({&node, 1}, kInvalidateIndex, Access::detached, request.view()); });
+      pg::attempt([&] { call_all({&node, 1}, kInvalidateIndex, Access::detached, request); });
     }
   }
   ReThrowError(error);

@@ -48,9 +48,7 @@ void change_on(std::span<const NodeId> nodes, const char* sql,
 }
 
 pg::Vector<NodeId> workers_except(NodeId excluded) {
-  pg::Vector<NodeId> nodes = other_nodes();
-  std::erase(nodes, excluded);
-  return nodes;
+  return remote::nodes_where([&](NodeId node) { return node != kHomeNode && node != excluded; });
 }
 
 void await_rest() {
@@ -154,6 +152,15 @@ void set_node_addresses(NodeId id, const char* hosts, const char* ports) {
   // Here first, so that the node is called at its new address.
   change_on({&kHomeNode, 1}, kUpdate, {pg::to_text(catalog::node(id).id), hosts, ports});
   change_on(workers(), kUpdate, {pg::to_text(id), hosts, ports});
+}
+
+bool has_replicas(NodeId id, int count) {
+  return count == 1 ||
+         std::ssize(
+             remote::run_sql({&id, 1}, Access::read, remote::RunAs::superuser,
+                             "SELECT pid FROM pg_stat_replication WHERE sync_state IN ('sync', 'quorum')")
+                 .front()
+                 .rows) >= count - 1;
 }
 
 void copy_roles_to_workers() {

@@ -9,6 +9,7 @@
 #include "colocate/ddl/object_rules.hpp"
 #include "colocate/ddl/relocation_hooks.hpp"
 #include "colocate/ddl/scope.hpp"
+#include "colocate/ddl/table_locks.hpp"
 #include "colocate/ddl/table_rows.hpp"
 #include "colocate/executor/own_rows.hpp"
 #include "colocate/pg/walk.hpp"
@@ -149,9 +150,7 @@ void serve_on_home(remote::Request& request) {
               .completion = &completion}
       .run();
   CommandCounterIncrement();
-  remote::Writer reply;
-  reply.put(completion);
-  request.reply(reply.view());
+  reply_with(request, completion);
 }
 
 const remote::Service kOnHome("ddl on the home node", serve_on_home);
@@ -180,9 +179,8 @@ void run_through_home(const pg::Utility& utility) {
     keep_items(local_part.statement(), command.local_items, true);
     local_part.run();
   }
-  remote::Call* call = remote::start(kHomeNode, kOnHome, Access::write, command.encode());
-  const auto completion = remote::Reader(call->next().value_or("")).get<QueryCompletion>();
-  call->finish();
+  const auto completion = remote::only_reply<QueryCompletion>(
+      remote::start(kHomeNode, kOnHome, Access::write, command.encode().view()));
   if (utility.completion && completion.commandTag != CMDTAG_UNKNOWN) *utility.completion = completion;
 }
 
@@ -217,6 +215,7 @@ void run_ddl(const pg::Utility& utility) {
   if (relocation_hooks.await_rest) {
     for (Oid table : pg::each<Oid>(tables_changed_by(statement))) relocation_hooks.await_rest(table);
   }
+  lock_tables_for(statement);
   Replication(utility).run();
   changing_transaction = GetTopTransactionIdIfAny();
 }

@@ -89,7 +89,7 @@ void copy_schema(NodeId node) {
   remote::Writer request;
   ColumnLayouts::put(request);
   request.put_text(dump_schema());
-  call_all({&node, 1}, kSchema, Access::write, request.view());
+  call_all({&node, 1}, kSchema, Access::write, request);
 
   const auto differing =
       missing_on(node, "SELECT format('%s (%s)', relation, columns) FROM colocate.column_layouts");
@@ -118,7 +118,7 @@ const char* ask(NodeId node, const char* sql, std::initializer_list<const char*>
 void run_script_on(NodeId node, const char* script) {
   remote::Writer request;
   request.put_text(script);
-  call_all({&node, 1}, kScript, Access::write, request.view());
+  call_all({&node, 1}, kScript, Access::write, request);
 }
 
 void copy_roles(NodeId node) {

@@ -18,10 +18,10 @@ using remote::Access;
 
 constexpr size_t kChunkSize = size_t{64} * 1024;
 
-std::string_view naming(Oid relid) {
+remote::Writer naming(Oid relid) {
   remote::Writer request;
   remote::put_object(request, RelationRelationId, relid);
-  return request.view();
+  return request;
 }
 
 Oid table_named_in(remote::Request& request) { return remote::get_object(request.body, RelationRelationId); }
@@ -47,9 +47,7 @@ void serve_count(remote::Request& request) {
   for_each_stored(table_named_in(request), AccessExclusiveLock, [&](Relation table, Snapshot snapshot) {
     pg::scan_rows(table, snapshot, [&](TupleTableSlot*) { ++count; });
   });
-  remote::Writer reply;
-  reply.put(count);
-  request.reply(reply.view());
+  reply_with(request, count);
 }
 
 void serve_ownership_check(remote::Request& request) {
@@ -115,12 +113,7 @@ const remote::Service kTruncate("truncate", serve_truncate);
 }  // namespace
 
 pg::Vector<int64> count_rows(std::span<const NodeId> nodes, Oid relid) {
-  pg::Vector<int64> counts;
-  for (remote::Call* call : start_all(nodes, kCount, Access::write, naming(relid))) {
-    counts.push_back(remote::Reader(call->next().value_or("")).get<int64>());
-    call->finish();
-  }
-  return counts;
+  return remote::ask_all<int64>(nodes, kCount, Access::write, naming(relid));
 }
 
 void check_rows_are_owned(Oid relid) {
@@ -149,8 +142,8 @@ void copy_reference_rows(std::span<const NodeId> nodes, Oid relid) {
 
 void truncate_on_workers(const List* tables) {
   remote::Writer request;
-  for (Oid table : pg::each<Oid>(tables)) request.append(naming(table));
-  call_all(workers(), kTruncate, Access::write, request.view());
+  for (Oid table : pg::each<Oid>(tables)) remote::put_object(request, RelationRelationId, table);
+  call_all(workers(), kTruncate, Access::write, request);
 }
 
 }  // namespace colocate::ddl

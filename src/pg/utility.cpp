@@ -1,7 +1,5 @@
 #include "colocate/pg/utility.hpp"
 
-#include "colocate/pg/boundary.hpp"
-
 extern "C" {
 #include "catalog/catalog.h"
 #include "commands/tablecmds.h"
@@ -59,28 +57,12 @@ void truncate_tables(List* tables) {
 #endif
 }
 
-ErrorData* attempt(const std::function<void()>& work) {
-  MemoryContext context = CurrentMemoryContext;
-  ResourceOwner owner = CurrentResourceOwner;
-  ErrorData* volatile error = nullptr;
-  BeginInternalSubTransaction(nullptr);
-  MemoryContextSwitchTo(context);
-  PG_TRY();
-  {
-    boundary(work);
-    ReleaseCurrentSubTransaction();
-  }
-  PG_CATCH();
-  {
-    MemoryContextSwitchTo(context);
-    error = CopyErrorData();
-    FlushErrorState();
-    RollbackAndReleaseCurrentSubTransaction();
-  }
-  PG_END_TRY();
-  MemoryContextSwitchTo(context);
-  CurrentResourceOwner = owner;
-  return error;
+bool owns_relation(Oid relid) {
+#if PG_VERSION_NUM >= 160000
+  return object_ownercheck(RelationRelationId, relid, GetUserId());
+#else
+  return pg_class_ownercheck(relid, GetUserId());
+#endif
 }
 
 }  // namespace colocate::pg

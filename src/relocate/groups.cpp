@@ -2,6 +2,7 @@
 
 #include "colocate/core/shard_layout.hpp"
 #include "colocate/ddl/key_rules.hpp"
+#include "colocate/ddl/nodes.hpp"
 #include "colocate/pg/names.hpp"
 #include "colocate/pg/nodes.hpp"
 #include "colocate/relocate/calls.hpp"
@@ -116,16 +117,21 @@ void check_shard_count(int count) {
 }
 
 pg::Vector<NodeId> eligible_nodes(const char* zone, std::optional<NodeId> except) {
-  const auto labels = zone ? find_zone(zone).labels : std::span<const char* const>{};
+  const catalog::Zone policy = zone ? find_zone(zone) : catalog::Zone{};
   pg::Vector<NodeId> nodes = nodes_where([&](NodeId id) {
     const catalog::NodeInfo& node = catalog::node(id);
     return node.takes_shards && id != except &&
-           std::ranges::all_of(labels, [&](std::string_view label) { return contains(node.labels, label); });
+           std::ranges::all_of(policy.labels,
+                               [&](std::string_view label) { return contains(node.labels, label); }) &&
+           ddl::has_replicas(id, policy.replicas.value_or(1));
   });
   if (nodes.empty()) {
-    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-            zone ? errmsg("no node can take shards of zone \"%s\"", zone) : errmsg("no node can take shards"),
-            errhint("Add a node, or let one take shards with citus_set_node_property; see colocate.nodes."));
+    ereport(
+        ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+        zone ? errmsg("no node can take shards of zone \"%s\"", zone) : errmsg("no node can take shards"),
+        zone ? errhint("A node needs the zone's labels, and a synchronous standby for each further replica.")
+             : errhint(
+                   "Add a node, or let one take shards with citus_set_node_property; see colocate.nodes."));
   }
   return nodes;
 }

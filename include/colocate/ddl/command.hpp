@@ -2,8 +2,9 @@
 #pragma once
 
 #include "colocate/ddl/sequences.hpp"
+#include "colocate/pg/subtransaction.hpp"
 #include "colocate/pg/utility.hpp"
-#include "colocate/remote/call.hpp"
+#include "colocate/remote/fan_out.hpp"
 
 namespace colocate::ddl {
 
@@ -19,7 +20,7 @@ struct Command {
   pg::Vector<FirstValue> first_values;
   pg::Vector<Lease> leases;
 
-  std::string_view encode() const;
+  remote::Writer encode() const;
   static Command decode(remote::Reader& in);
 
   // The statement, without its local items.
@@ -34,12 +35,6 @@ std::span<const NodeId> workers();
 
 // Every node but this one.
 pg::Vector<NodeId> other_nodes();
-
-// Call the service on all of `nodes` at once. The second waits for them.
-pg::Vector<remote::Call*> start_all(std::span<const NodeId> nodes, const remote::Service& service,
-                                    remote::Access access, std::string_view request);
-void call_all(std::span<const NodeId> nodes, const remote::Service& service, remote::Access access,
-              std::string_view request);
 
 // With Access::detached the statement runs outside any transaction block, as VACUUM must.
 pg::Vector<remote::Call*> start_on(std::span<const NodeId> nodes, remote::Access access,

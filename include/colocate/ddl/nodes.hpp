@@ -14,6 +14,9 @@ void remove_node(NodeId id);
 
 void set_node_addresses(NodeId id, const char* hosts, const char* ports);
 
+// Whether the node and its synchronous standbys now make at least `count` servers. Anyone may ask.
+bool has_replicas(NodeId id, int count);
+
 // Gives the workers the roles that were made without passing through this database.
 void copy_roles_to_workers();
 

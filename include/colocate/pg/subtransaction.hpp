@@ -9,7 +9,7 @@ namespace colocate::pg {
 // `work` returns true, and otherwise rolled back, with its locks. An error rolls it back too, and is raised
 // again unless `tolerate(error code)`. Returns whether it was kept.
 template <class Work, class Tolerate>
-bool in_subtransaction(Work&& work, Tolerate&& tolerate) {
+bool in_subtransaction(Work&& work, Tolerate&& tolerate, ErrorData** tolerated = nullptr) {
   MemoryContext context = CurrentMemoryContext;
   ResourceOwner owner = CurrentResourceOwner;
   volatile bool kept = false;
@@ -33,7 +33,21 @@ bool in_subtransaction(Work&& work, Tolerate&& tolerate) {
   MemoryContextSwitchTo(context);
   CurrentResourceOwner = owner;
   if (error && !tolerate(error->sqlerrcode)) ReThrowError(error);
+  if (tolerated) *tolerated = error;
   return kept;
+}
+
+// Runs `work` in a subtransaction. Returns its error, once that is rolled back, or null.
+template <class Work>
+ErrorData* attempt(Work&& work) {
+  ErrorData* error = nullptr;
+  const auto keep = [&] {
+    work();
+    return true;
+  };
+  in_subtransaction(
+      keep, [](int /*code*/) { return true; }, &error);
+  return error;
 }
 
 // Runs `work` for what it leaves in memory, and undoes all else.

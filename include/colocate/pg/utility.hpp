@@ -87,7 +87,7 @@ inline bool sets_generation_expression([[maybe_unused]] const AlterTableCmd* cha
 // Truncates open, locked tables that no other table refers to, checking no privileges.
 void truncate_tables(List* tables);
 
-// Runs `work` in a subtransaction. Returns its error, once that is rolled back, or null.
-ErrorData* attempt(const std::function<void()>& work);
+// Whether the current user does.
+bool owns_relation(Oid relid);
 
 }  // namespace colocate::pg
