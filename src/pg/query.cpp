@@ -106,6 +106,14 @@ RangeTblEntry* unused_entry() {
   return entry;
 }
 
+void drop_entry(Query* query, int index) {
+  list_nth_cell(query->rtable, index - 1)->ptr_value = unused_entry();
+}
+
+void drop_entries(Query* query, Relids entries) {
+  for (int index = -1; (index = bms_next_member(entries, index)) >= 0;) drop_entry(query, index);
+}
+
 int add_subquery(Query* query, Query* subquery, const char* alias) {
   query->rtable = lappend(query->rtable, subquery_entry(subquery, alias));
   return list_length(query->rtable);
@@ -334,10 +342,20 @@ void remove_nulling_marks([[maybe_unused]] Query* query) {
 #endif
 }
 
-void add_nulling_marks([[maybe_unused]] Query* query) {
+void ready_for_planning(Query* query) {
+  for_each<Query>(query, [](Query* level) {
+    Relids joins = nullptr;
+    for_each<JoinExpr>(level->jointree, [&](const JoinExpr* join, int depth) {
+      if (depth == 0) joins = bms_add_member(joins, join->rtindex);
+    });
+    for (int index = 1; index <= list_length(level->rtable); ++index) {
+      if (entry_at(level, index)->rtekind == RTE_JOIN && !bms_is_member(index, joins))
+        drop_entry(level, index);
+    }
 #if PG_VERSION_NUM >= 160000
-  for_each<Query>(query, [](Query* level) { NullingMarker(level).run(); });
+    NullingMarker(level).run();
 #endif
+  });
 }
 
 List** grouping_expressions([[maybe_unused]] Query* query) {

@@ -106,7 +106,7 @@ class ScanBuilder {
     fragment->query = with_arguments(query);
     fragment->query->canSetTag = true;
     narrow_lists(fragment);
-    pg::add_nulling_marks(fragment->query);
+    pg::ready_for_planning(fragment->query);
     executor::seal(fragment);
     return fragment;
   }
@@ -331,7 +331,7 @@ pg::Vector<PlannedScan> make_fragments(Sizes& sizes, Query* query) {
   cut_moves(query);
   Assembler assembler(sizes, query);
   assembler.on_coordinator(query);
-  pg::add_nulling_marks(query);
+  pg::ready_for_planning(query);
   return std::move(assembler.scans);
 }
 

@@ -77,7 +77,7 @@ void cut(Query* query, Node** slot) {
   pg::copy_entries(subquery, query, moved);
 
   for (int i = -1; (i = bms_next_member(moved, i)) >= 0;) {
-    list_nth_cell(query->rtable, i - 1)->ptr_value = pg::unused_entry();
+    pg::drop_entry(query, i);
     if (RowMarkClause* lock = get_parse_rowmark(query, i)) {
       subquery->rowMarks = lappend(subquery->rowMarks, lock);
       query->rowMarks = list_delete_ptr(query->rowMarks, lock);
@@ -121,6 +121,11 @@ void Part::filter(Node* conjunct) {
     tree = pg::as_node(
         makeFromExpr(list->fromlist, pg::conjunction(lappend(pg::conjuncts_of(list->quals), conjunct))));
   }
+}
+
+FromExpr* Part::jointree() const {
+  auto* list = pg::try_cast<FromExpr>(tree);
+  return list != nullptr && !is_move_mark(list->quals) ? list : makeFromExpr(pg::list_of(tree), nullptr);
 }
 
 Locus Destination::locus() const {

@@ -110,7 +110,7 @@ Locus place_select(Sizes& sizes, Query* query, Order order) {
     move_outer_rows(scope, from, subqueries);
   }
   settle(scope, from, subqueries);
-  if (query->setOperations == nullptr) query->jointree = makeFromExpr(pg::list_of(from.tree), nullptr);
+  if (query->setOperations == nullptr) query->jointree = from.jointree();
 
   if (from.locus.on_nodes()) return split_upper_part(scope, from, order);
   const bool copied = from.locus.site == Site::everywhere && query->cteList == NIL && is_shippable(upper) &&

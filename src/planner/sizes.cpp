@@ -43,6 +43,7 @@ Query* Sizes::scan_query(const Query* query, int index, const Node* filter, List
   for (auto* column : pg::each<Var>(columns)) pg::add_output(scan, column);
 
   scan = pg::copy(scan);
+  pg::ready_for_planning(scan);
   PlannerGlobal global{.type = T_PlannerGlobal, .boundParams = parameters_};
   PlannerInfo root{.type = T_PlannerInfo, .parse = scan, .glob = &global};
   scan->jointree->quals = eval_const_expressions(&root, scan->jointree->quals);

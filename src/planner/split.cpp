@@ -96,7 +96,7 @@ Locus split_upper_part(const Scope& scope, Part& from, Order order) {
     finish_on_coordinator(query, locus, repeat_distinct);
   } else if (!is_aggregated(query) || !split_aggregates(query, locus)) {
     scope.gather(from);
-    query->jointree = makeFromExpr(pg::list_of(from.tree), nullptr);
+    query->jointree = from.jointree();
   }
   return Locus::coordinator();
 }

@@ -50,9 +50,7 @@ class Halves {
     query_->havingQual = rewrite(query_->havingQual);
     nodes_->hasAggs = nodes_->hasAggs || nodes_->groupClause == NIL;
 
-    for (int i = -1; (i = bms_next_member(from_, i)) >= 0;) {
-      list_nth_cell(query_->rtable, i - 1)->ptr_value = pg::unused_entry();
-    }
+    pg::drop_entries(query_, from_);
     deepen(nodes_);
     pg::add_subquery(query_, nodes_, "partial");
     set_move(pg::entry_at(query_, index_), new_move(Site::nodes, locus_.group));

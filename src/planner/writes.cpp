@@ -35,9 +35,7 @@ Query* separate_source(Query* insert) {
   source->hasSubLinks = insert->hasSubLinks;
   source->hasTargetSRFs = std::exchange(insert->hasTargetSRFs, false);
   pg::copy_entries(source, insert, from);
-  for (int i = -1; (i = bms_next_member(from, i)) >= 0;) {
-    list_nth_cell(insert->rtable, i - 1)->ptr_value = pg::unused_entry();
-  }
+  pg::drop_entries(insert, from);
   const int index = list_length(insert->rtable) + 1;
   for (auto* column : pg::each<TargetEntry>(insert->targetList)) {
     const AttrNumber number = pg::add_output(source, column->expr, column->resname);
@@ -106,7 +104,7 @@ Var* place_insert(const Scope& scope) {
   } else {
     scope.gather(rows);
   }
-  insert->jointree = makeFromExpr(pg::list_of(rows.tree), nullptr);
+  insert->jointree = rows.jointree();
   return position;
 }
 
@@ -164,7 +162,7 @@ void place_merge(const Scope& scope) {
 void place_update(const Scope& scope) {
   Part from = place_joins(scope, pg::as_node(scope.query->jointree));
   settle(scope, from, sublinks_of(scope.query->targetList));
-  scope.query->jointree = makeFromExpr(pg::list_of(from.tree), nullptr);
+  scope.query->jointree = from.jointree();
 }
 
 // Merges the nodes' RETURNING rows by the last column, and drops it.

@@ -14,6 +14,8 @@ RangeTblRef* reference_to(int index);
 
 // An entry that stands for nothing, for keeping the numbers of the entries after it.
 RangeTblEntry* unused_entry();
+void drop_entry(Query* query, int index);
+void drop_entries(Query* query, Relids entries);
 
 // Appends `subquery` to the range table, but not to FROM. Returns its index.
 int add_subquery(Query* query, Query* subquery, const char* alias);
@@ -89,9 +91,10 @@ const Bitmapset* updated_columns(const Query* query);
 void flatten_join_aliases(Query* query);
 
 // From PostgreSQL 16 a Var lists the outer joins that may null it. Trees are rearranged without these marks,
-// and get them back before they are planned. Both functions cover all levels.
+// and get them back before they are planned, when the entries of joins that are gone are dropped too. Both
+// functions cover all levels.
 void remove_nulling_marks(Query* query);
-void add_nulling_marks(Query* query);
+void ready_for_planning(Query* query);
 
 // The expressions of PostgreSQL 18's grouping entry, or null where the target list holds them.
 List** grouping_expressions(Query* query);

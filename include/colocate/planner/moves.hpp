@@ -14,6 +14,9 @@ struct Part {
   bool ordered = false;  // a sorted subquery, whose order its parent passes on
 
   void filter(Node* conjunct);
+
+  // The part as the whole FROM and WHERE of a query.
+  FromExpr* jointree() const;
 };
 
 // Where a Part's rows are to go: to the owner of `key` in `group`.
