@@ -51,11 +51,14 @@ COPY item (id) FROM stdin;
 COPY item (id) FROM stdin (FREEZE);
 \.
 COPY item (id) FROM stdin WHERE twice > 1;
+\.
 COPY item (twice) FROM stdin;
+\.
 COPY item (nothing) TO stdout;
 COPY item TO stdout (FORMAT csv, FORCE_QUOTE (nothing));
 BEGIN READ ONLY;
 COPY item FROM stdin;
+\.
 ROLLBACK;
 SELECT count(*) FROM item;
 
@@ -125,6 +128,7 @@ CREATE ROLE regress_loader;
 GRANT INSERT (id), SELECT (id) ON one TO regress_loader;
 SET ROLE regress_loader;
 COPY one FROM stdin;
+\.
 COPY one TO stdout;
 COPY one (id) TO stdout;
 COPY one (id) FROM stdin;
@@ -138,6 +142,7 @@ CREATE POLICY second ON one USING (id = 2);
 SET ROLE regress_loader;
 COPY one (id) TO stdout;
 COPY one (id) FROM stdin;
+\.
 RESET ROLE;
 DROP OWNED BY regress_loader;
 DROP ROLE regress_loader;

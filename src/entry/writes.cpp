@@ -3,6 +3,7 @@
 #include "colocate/executor/copy.hpp"
 #include "colocate/executor/hidden_triggers.hpp"
 #include "colocate/executor/reference_writes.hpp"
+#include "colocate/executor/session_commands.hpp"
 #include "colocate/executor/session_functions.hpp"
 #include "colocate/executor/statistics.hpp"
 #include "colocate/executor/write_guard.hpp"
@@ -48,6 +49,7 @@ void process_utility(PlannedStmt* statement, const char* text, bool read_only_tr
     }
     next_process_utility(statement, text, read_only_tree, context, parameters, environment, destination,
                          completion);
+    executor::repeat_session_command(command);
     if (IsA(command, VacuumStmt)) executor::gather_statistics(reinterpret_cast<const VacuumStmt*>(command));
   });
 }

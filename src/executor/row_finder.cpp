@@ -93,6 +93,7 @@ ItemPointerData RowFinder::find(ResultRelInfo* table, TupleTableSlot* row) {
   Relation relation = table->ri_RelationDesc;
   TupleTableSlot* found = ExecGetTriggerOldSlot(state_, table);
   const Oid key = immediate_primary_key(table);
+  slot_getallattrs(row);
   if (OidIsValid(key) ? RelationFindReplTupleByIndex(relation, key, LockTupleKeyShare, row, found)
                       : find_equal(relation, row, found)) {
     return found->tts_tid;

@@ -5,6 +5,7 @@
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/memory.hpp"
 #include "colocate/pg/walk.hpp"
+#include "colocate/pg/writing.hpp"
 #include "colocate/remote/call.hpp"
 #include "colocate/remote/portable_tree.hpp"
 #include "colocate/remote/rows.hpp"
@@ -12,7 +13,6 @@
 extern "C" {
 #include "access/xlog.h"
 #include "catalog/pg_language.h"
-#include "commands/async.h"
 #include "commands/sequence.h"
 #include "utils/fmgrtab.h"
 #include "utils/formatting.h"
@@ -206,21 +206,11 @@ bool uses_own_sequence(Oid function, List* arguments) {
   return here;
 }
 
-void serve_session_command(remote::Request& request) {
-  const auto command = request.body.get<NodeTag>();
-  const char* channel = request.body.get_text();
-  if (command == T_NotifyStmt) {
-    Async_Notify(channel, request.body.get_text());
-  } else if (command == T_ListenStmt) {
-    Async_Listen(channel);
-  } else if (*channel != '\0') {
-    Async_Unlisten(channel);
-  } else {
-    Async_UnlistenAll();
-  }
+// Each node keeps its own copy, with its own transaction ids.
+bool writes_metadata(const Query* query) {
+  return query->resultRelation > 0 &&
+         get_rel_namespace(pg::target_of(query)) == get_namespace_oid("colocate", true);
 }
-
-const remote::Service kSessionCommand("session command", serve_session_command);
 
 struct NamedFunction {
   Oid id;
@@ -254,7 +244,10 @@ bool may_contain_unbound_call(const char* source) {
 
 bool is_session_function(Oid function) { return function != kNextIdentity && rule_for(function).has_value(); }
 
-Query* bind_session_functions(Query* query) { return bind(query); }
+Query* bind_session_functions(Query* query) {
+  Query* bound = bind(query);
+  return bound != query && writes_metadata(query) ? query : bound;
+}
 
 Expr* bind_session_functions(Expr* expression) { return bind(expression); }
 
@@ -304,24 +297,6 @@ bool must_not_inline(Oid function) {
   }
   ReleaseSysCache(row);
   return found;
-}
-
-bool forward_session_command(const Node* command) {
-  if (!IsA(command, NotifyStmt) && !IsA(command, ListenStmt) && !IsA(command, UnlistenStmt)) return false;
-  if (!remote::serving()) return false;
-  remote::Writer request;
-  const auto put = [&](const char* text) { request.put_text(text ? text : ""); };
-  request.put(nodeTag(command));
-  if (IsA(command, NotifyStmt)) {
-    put(reinterpret_cast<const NotifyStmt*>(command)->conditionname);
-    put(reinterpret_cast<const NotifyStmt*>(command)->payload);
-  } else if (IsA(command, ListenStmt)) {
-    put(reinterpret_cast<const ListenStmt*>(command)->conditionname);
-  } else {
-    put(reinterpret_cast<const UnlistenStmt*>(command)->conditionname);
-  }
-  remote::start(remote::coordinator(), kSessionCommand, Access::write, request.view())->finish();
-  return true;
 }
 
 }  // namespace colocate::executor

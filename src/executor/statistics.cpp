@@ -81,7 +81,7 @@ std::span<HeapTuple> sample_rows(Relation table, const TableSize& size, int want
   const double page_share = std::min(1.0, wanted / std::max(size.pages, 1.0));
   const double row_share = wanted / std::max(size.rows * page_share, 1.0);
   const char* query = psprintf(
-      "SELECT t FROM %s %s t TABLESAMPLE pg_catalog.system (%g) WHERE pg_catalog.random() "
+      "SELECT COALESCE(t.*) FROM %s %s t TABLESAMPLE pg_catalog.system (%g) WHERE pg_catalog.random() "
       "OPERATOR(pg_catalog.<) "
       "'%g'::pg_catalog.float8",
       table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE ? "" : "ONLY",

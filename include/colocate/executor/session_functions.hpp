@@ -19,7 +19,4 @@ Datum call_in_session(FunctionCallInfo fcinfo);
 // Whether this is an SQL function whose body would escape binding if PostgreSQL inlined it.
 bool must_not_inline(Oid function);
 
-// On a serving node, passes NOTIFY, LISTEN and UNLISTEN to the client's session. False for other commands.
-bool forward_session_command(const Node* command);
-
 }  // namespace colocate::executor
