@@ -188,24 +188,24 @@ void Alteration::finish() const {
     copy_reference_rows(workers(), relid_);
 }
 
-// The real default is set by a second subcommand. PostgreSQL runs it after it has filled the column, and
-// before any SET DEFAULT of the user's own that follows.
-void use_first_values(AlterTableStmt* statement, std::span<const FirstValue> values) {
-  List* changes = NIL;
-  for (AlterTableCmd* change : pg::each<AlterTableCmd>(statement->cmds)) {
-    changes = lappend(changes, change);
-    if (change->subtype != AT_AddColumn) continue;
-    auto* column = pg::node_cast<ColumnDef>(change->def);
-    for (const FirstValue& first : values) {
-      if (strcmp(first.column, column->colname) != 0) continue;
-      auto* restore = pg::make_node<AlterTableCmd>();
-      restore->subtype = AT_ColumnDefault;
-      restore->name = column->colname;
-      restore->def = swap_default(column, literal(first.value));
-      changes = lappend(changes, restore);
+AlterTableStmt* use_first_values(AlterTableStmt* statement, std::span<const FirstValue> values) {
+  AlterTableStmt* restore = pg::shallow_copy(statement);
+  restore->cmds = NIL;
+  for (const FirstValue& first : values) {
+    auto* real_default = pg::make_node<AlterTableCmd>();
+    real_default->subtype = AT_ColumnDefault;
+    real_default->name = pstrdup(first.column);
+    bool replaced = false;  // by a SET DEFAULT of the user's own
+    for (AlterTableCmd* change : pg::each<AlterTableCmd>(statement->cmds)) {
+      auto* column = change->subtype == AT_AddColumn ? pg::node_cast<ColumnDef>(change->def) : nullptr;
+      if (column && strcmp(column->colname, first.column) == 0)
+        real_default->def = swap_default(column, literal(first.value));
+      replaced |=
+          change->subtype == AT_ColumnDefault && change->def && strcmp(change->name, first.column) == 0;
     }
+    if (!replaced) restore->cmds = lappend(restore->cmds, real_default);
   }
-  statement->cmds = changes;
+  return restore->cmds == NIL ? nullptr : restore;
 }
 
 }  // namespace colocate::ddl

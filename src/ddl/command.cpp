@@ -47,8 +47,8 @@ void adapt(Node* statement) {
 void serve_command(remote::Request& request) {
   const Command command = Command::decode(request.body);
   RawStmt* statement = command.parse();
-  if (auto* alter = pg::try_cast<AlterTableStmt>(statement->stmt))
-    use_first_values(alter, command.first_values);
+  auto* alter = pg::try_cast<AlterTableStmt>(statement->stmt);
+  AlterTableStmt* real_defaults = alter ? use_first_values(alter, command.first_values) : nullptr;
   const bool is_script =
       pg::is<CreateExtensionStmt>(statement->stmt) || IsA(statement->stmt, AlterExtensionStmt);
   as_follower([&] {
@@ -59,6 +59,8 @@ void serve_command(remote::Request& request) {
     executor::with_own_rows(
         is_script ? executor::OwnRows::everything : executor::OwnRows::foreign_key_validation,
         [&] { follow(statement, command.sql); });
+    statement->stmt = pg::as_node(real_defaults);
+    if (real_defaults) follow(statement, command.sql);
   });
 }
 

@@ -33,7 +33,8 @@ class Alteration {
   bool key_values_may_change_ = false;
 };
 
-// On another node: makes the statement give existing rows the home node's values.
-void use_first_values(AlterTableStmt* statement, std::span<const FirstValue> values);
+// On another node: makes the statement give existing rows the home node's values, as literal defaults.
+// Returns the statement that then sets the real ones, or null.
+AlterTableStmt* use_first_values(AlterTableStmt* statement, std::span<const FirstValue> values);
 
 }  // namespace colocate::ddl
