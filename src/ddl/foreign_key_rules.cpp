@@ -64,10 +64,10 @@ const char* counterpart(std::span<const AttrNumber> key, std::span<const AttrNum
   return key.empty() ? "NULL" : quote_literal_cstr(pg::column_names(other_table, columns));
 }
 
-const char* colocating_call(Oid relid, const Placement& placement, const char* columns, Oid with) {
+const char* colocating_call(Oid relid, const char* columns, Oid with) {
   return psprintf("SELECT %s_distributed_table(%s, %s, colocate_with => %s);",
-                  placement.kind == TableKind::distributed ? "alter" : "create", literal(relid), columns,
-                  literal(with));
+                  catalog::table(relid).kind == TableKind::distributed ? "alter" : "create", literal(relid),
+                  columns, literal(with));
 }
 
 bool share_map(const Placement& from, const Placement& to) {
@@ -79,13 +79,13 @@ const char* fix_for(const ForeignKey& key, const Placement& from, const Placemen
   const char* make_reference = psprintf("SELECT create_reference_table(%s);", literal(key.to));
   if (to.kind == TableKind::distributed && from.kind != TableKind::reference) {
     if (const char* columns = counterpart(to.key, key.to_columns, key.from, key.from_columns)) {
-      return psprintf("Colocate the tables: %s", colocating_call(key.from, from, columns, key.to));
+      return psprintf("Colocate the tables: %s", colocating_call(key.from, columns, key.to));
     }
   }
   if (to.kind == TableKind::home) {
     if (const char* columns = counterpart(from.key, key.from_columns, key.to, key.to_columns)) {
       return psprintf("Colocate the tables: %s Or copy \"%s\" to every node: %s",
-                      colocating_call(key.to, to, columns, key.from), get_rel_name(key.to), make_reference);
+                      colocating_call(key.to, columns, key.from), get_rel_name(key.to), make_reference);
     }
   }
   return psprintf("Copy \"%s\" to every node: %s", get_rel_name(key.to), make_reference);

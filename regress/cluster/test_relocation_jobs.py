@@ -1,0 +1,217 @@
+"""Jobs that are held up, cancelled, crashed or fed bad data."""
+import concurrent.futures
+import subprocess
+
+from support import PROGRAM, wait_until
+from support.relocations import RelocationTestCase
+
+ROWS = 6000
+TABLE = f"""
+DROP TABLE IF EXISTS item;
+CREATE TABLE item (id int PRIMARY KEY, code int, body text, UNIQUE (id, code));
+INSERT INTO item SELECT i, i, repeat('x', 200) FROM generate_series(1, {ROWS}) i;
+SELECT create_distributed_table('item', 'id', shard_count => 4);
+"""
+MOVE = "SELECT colocate.move_shard(min(shard_id), 2) FROM colocate.shards"
+SLOW = "32kB"
+
+
+class ItemTestCase(RelocationTestCase):
+    def setUp(self):
+        self.home.sql(TABLE)
+        self.assertEqual(self.owners(), [1, 1, 2, 2])
+
+    def owners(self):
+        return self.value("SELECT array_agg(node_id ORDER BY first_token) FROM colocate.shards")
+
+    def assert_intact(self, owners):
+        self.assertEqual(self.home.rows("SELECT count(*), count(DISTINCT id) FROM item"), [(ROWS, ROWS)])
+        self.assertEqual(self.owners(), owners)
+        self.assert_at_rest()
+
+    def copying(self, command=MOVE):
+        job = self.start(command, SLOW)
+        self.await_job(job, "rows_copied > 0")
+        return job
+
+    def before_the_switch(self):
+        """A job that has copied everything, and the open transaction that it waits for."""
+        job, blocker = self.copying(), self.connect(autocommit=False)
+        blocker.execute("SELECT count(*) FROM item")
+        self.home.rows("SELECT colocate.throttle_job(%s, 0)", [job])
+        self.await_job(job, "phase = 'waiting for transactions'")
+        return job, blocker
+
+    def cleaning_up(self):
+        job, blocker = self.before_the_switch()
+        self.home.rows("SELECT colocate.throttle_job(%s, 32768)", [job])
+        blocker.commit()
+        self.await_job(job, "bytes_reusable > 0")
+        return job
+
+
+class Jobs(ItemTestCase):
+    def test_a_long_transaction_postpones_the_switch_and_stalls_nobody(self):
+        job, blocker = self.before_the_switch()
+        blocker.execute("UPDATE item SET body = 'late' WHERE id <= 100")
+        self.home.sql("SET lock_timeout = '1ms'; UPDATE item SET code = -code WHERE id > 100")
+        self.assertEqual(self.owners(), [1, 1, 2, 2])
+        blocker.commit()
+        self.finish(job)
+        self.assertEqual(self.value("SELECT count(*) FROM item WHERE body = 'late' OR code < 0"), ROWS)
+        self.assert_intact([2, 1, 2, 2])
+
+    def test_statements_never_see_the_copies_or_the_old_rows(self):
+        statements = {
+            "SELECT * FROM item": ROWS,
+            "SELECT * FROM item a FULL JOIN item b USING (id)": ROWS,
+            "SELECT * FROM item WHERE id IN (SELECT id FROM item) FOR UPDATE": ROWS,
+            "SELECT * FROM all_items()": ROWS,
+            "UPDATE item SET code = code + 1": ROWS,
+            "INSERT INTO item SELECT * FROM item ON CONFLICT (id) DO UPDATE SET code = 0": ROWS,
+            "MERGE INTO item a USING item b ON a.id = b.id WHEN MATCHED THEN UPDATE SET code = 1": ROWS,
+            "DELETE FROM item": ROWS,
+        }
+        self.home.sql("CREATE FUNCTION all_items() RETURNS SETOF int STABLE LANGUAGE sql AS 'SELECT id FROM item'")
+
+        def check():
+            session = self.connect()
+            for statement, count in statements.items():
+                with session.transaction(force_rollback=True):
+                    self.assertEqual(session.execute(statement).rowcount, count, statement)
+            self.assertEqual(len(self.home.sql("COPY item TO STDOUT").splitlines()), ROWS)
+
+        job, blocker = self.before_the_switch()
+        check()
+        self.home.rows("SELECT colocate.throttle_job(%s, 8192)", [job])
+        blocker.commit()
+        self.await_job(job, "phase = 'cleaning up'")
+        check()
+        self.finish(job)
+
+    def test_an_older_snapshot_is_refused_and_a_newer_one_keeps_the_filter(self):
+        older, newer = self.connect(), self.connect()
+        older.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        job = self.cleaning_up()
+        newer.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        self.finish(job)
+        self.assertEqual(newer.execute("SELECT count(*) FROM item").fetchone(), (ROWS,))
+        with self.assertSqlState("40001", "change of placement"):
+            older.execute("SELECT count(*) FROM item")
+
+    def test_cancelling_undoes_the_copy(self):
+        job = self.copying()
+        self.home.sql("SELECT citus_rebalance_stop()")
+        with self.assertSqlState("57014", "cancelled"):
+            self.home.rows("SELECT colocate.wait_for_job(%s)", [job])
+        self.assert_intact([1, 1, 2, 2])
+
+    def test_interrupting_the_caller_cancels_its_job(self):
+        session = self.connect()
+        session.execute(f"SET colocate.relocation_rate = '{SLOW}'")
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            call = pool.submit(session.execute, MOVE)
+            wait_until(lambda: self.value("SELECT count(*) FROM colocate.jobs WHERE phase = 'copying'"))
+            session.cancel()
+            self.assertEqual(call.exception().sqlstate, "57014")
+        self.home.sql("SELECT colocate.wait_for_job()")
+        self.assert_intact([1, 1, 2, 2])
+
+    def test_ddl_waits_for_the_job(self):
+        job = self.copying()
+        with self.assertSqlState("55006", "another job"):
+            self.start(MOVE)
+        with self.assertSqlState("55006", "being moved"), self.home.connect(autocommit=False) as session:
+            session.execute("SELECT FROM item; TRUNCATE item")
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            change = pool.submit(self.home.sql, "ALTER TABLE item ADD extra int DEFAULT 1")
+            wait_until(lambda: self.value("SELECT count(*) FROM pg_stat_activity WHERE query ^@ 'ALTER TABLE'"))
+            self.assertEqual(self.value("SELECT count(*) FROM item"), ROWS)
+            self.assertFalse(change.done())
+            self.finish(job)
+            change.result()
+        self.assertEqual(self.value("SELECT sum(extra) FROM item"), ROWS)
+
+    def test_a_wrong_checksum_keeps_the_old_rows(self):
+        self.home.sql("""
+            CREATE FUNCTION spoil() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+              NEW.record := set_byte(NEW.record, length(NEW.record) - 1, ~get_byte(NEW.record, length(NEW.record) - 1));
+              RETURN NEW;
+            END $$;
+            CREATE TRIGGER spoil BEFORE UPDATE ON colocate.catalog_job
+              FOR EACH ROW WHEN (OLD.stage = 1 AND NEW.stage = 2) EXECUTE FUNCTION public.spoil()""")
+        self.addCleanup(self.home.sql, "DROP TRIGGER spoil ON colocate.catalog_job")
+        with self.assertSqlState("XX001", "differ from their source"):
+            self.home.rows(MOVE)
+        job = self.value("SELECT job_id FROM colocate.jobs WHERE state = 'halted' AND bytes_reusable = 0")
+        self.assertEqual(self.value("SELECT count(*) FROM item"), ROWS)
+        self.home.rows("SELECT colocate.finish_job(%s)", [job])
+        self.finish(job)
+        self.assert_intact([2, 1, 2, 2])
+
+    def test_writes_are_found_after_the_log_is_recycled(self):
+        job = self.copying()
+        self.home.sql("UPDATE item SET code = 0 WHERE id % 7 = 0")
+        self.cluster.workers[0].sql("SELECT pg_switch_wal(); CHECKPOINT;" * 3)
+        self.finish(job)
+        self.assertEqual(self.value("SELECT count(*) FROM item WHERE code = 0"), ROWS // 7)
+        self.assert_intact([2, 1, 2, 2])
+
+
+class Crashes(ItemTestCase):
+    def test_any_node_in_any_phase(self):
+        for reach in (self.copying, lambda: self.before_the_switch()[0], self.cleaning_up):
+            for node in self.cluster.nodes:
+                with self.subTest(node=node.data.name):
+                    self.setUp()
+                    job = reach()
+                    node.crash()
+                    self.doCleanups()
+                    node.start()
+                    self.home.rows("SELECT colocate.throttle_job(%s, 0)", [job])
+                    self.home.rows("SELECT colocate.wait_for_job(%s)", [job])
+                    self.assert_intact([2, 1, 2, 2])
+
+    def test_verify_finds_what_was_changed_behind_its_back(self):
+        self.home.sql("CREATE TABLE kind AS SELECT 1 AS id; SELECT create_reference_table('kind')")
+        worker = self.cluster.workers[0]
+        for libraries in ("", "colocate"):
+            worker.configure({"shared_preload_libraries": libraries})
+            worker.restart()
+            if not libraries:
+                worker.sql("INSERT INTO item SELECT -generate_series(1, 50); UPDATE kind SET id = 2;"
+                           "CREATE INDEX extra ON item (code)")
+        self.assertEqual(self.home.rows("SELECT problem, object, node_id FROM colocate.verify() ORDER BY 1"),
+                         [("copy differs", "kind", 1), ("misplaced rows", "item", 1),
+                          ("schema differs", "index public.extra", 1)])
+        with self.assertSqlState("XX001", "belongs to another node"):
+            self.home.rows(MOVE)
+        self.assertEqual(self.value("SELECT count(*) FROM colocate.verify('item')"), 1)
+        self.home.sql("DROP TABLE kind")
+
+
+class Program(ItemTestCase):
+    spares = 1
+
+    def colocate(self, *arguments, status=0):
+        done = subprocess.run([PROGRAM, *arguments, "-d", self.home.dsn()], text=True, capture_output=True)
+        self.assertEqual(done.returncode, status, done.stderr)
+        return done.stdout
+
+    def test_growing_and_shrinking(self):
+        spare = f"127.0.0.1:{self.cluster.spares[0].port}"
+        self.assertRegex(self.colocate("node", "add", spare, "--rebalance", "--dry-run"), r"item +[12] +\d +1\d\d\d ")
+        self.assertEqual(self.value("SELECT count(*) FROM colocate.nodes"), 3)
+        self.colocate("node", "add", spare)
+        self.assertIn("finished", self.colocate("rebalance", "--by-count"))
+        self.assertEqual(len(set(self.owners())), 3)
+        self.assertIn("Nothing needs to move", self.colocate("rebalance"))
+        self.assertIn("Removed", self.colocate("node", "drain", spare, "--remove"))
+
+        job = self.colocate("distribute", "item", "--reference", "--no-wait", "--rate", SLOW).strip()
+        self.assertRegex(self.colocate("jobs"), "replicate item +running")
+        self.colocate("jobs", job, "--cancel")
+        self.assertIn("cancelled", self.colocate("jobs", job, status=1))
+        self.colocate("distribute", "item", "--undo")
+        self.colocate("distribute", "item", "--key", "id", "--shard-count", "2")
+        self.assert_intact([1, 2])
