@@ -53,14 +53,14 @@ class DistributionPlan(ClusterTestCase):
         self.assert_same_rows(after="DELETE FROM level0 WHERE id IN (3, 4, 5); DELETE FROM level6 WHERE id > 15")
 
     def test_music_store_by_customer(self):
-        self.distribute(schemas.MUSIC_STORE, "'customer'")
+        self.distribute(schemas.MUSIC_STORE + schemas.MUSIC_STORE_VIEWS, "'customer'")
         self.assertEqual(self.tables("distributed"), ["customer", "invoice", "invoice_line"])
         self.assertEqual(self.tables("reference"), ["album", "artist", "employee", "genre", "media_type", "track"])
         self.assert_same_rows(after="DELETE FROM customer WHERE customer_id < 5;"
                                     "DELETE FROM artist WHERE artist_id = 2")
 
     def test_music_store_by_artist_keeps_tracks_without_an_album(self):
-        self.distribute(schemas.MUSIC_STORE, "'artist'")
+        self.distribute(schemas.MUSIC_STORE + schemas.MUSIC_STORE_VIEWS, "'artist'")
         self.assert_same_rows(after="DELETE FROM track WHERE album_id IS NULL; DELETE FROM artist WHERE artist_id = 2")
 
     def test_music_store_with_no_root_named(self):

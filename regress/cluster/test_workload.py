@@ -102,7 +102,7 @@ class EvaluateKey(ClusterTestCase):
             "SELECT email FROM customer JOIN invoice USING (customer_id) WHERE customer_id = 2": "one node",
             "INSERT INTO invoice (customer_id) VALUES (3)": "one node",
             "SELECT name FROM track WHERE track_id = 1": "one node",
-            "SELECT extract(year FROM invoice_date) FROM customer JOIN invoice USING (customer_id)": "all nodes",
+            "SELECT email, total, extract(year FROM invoice_date) FROM customer NATURAL JOIN invoice": "all nodes",
             "UPDATE genre SET name = 'pop'": "all nodes",
             "SELECT sum(quantity) FROM invoice JOIN invoice_line USING (invoice_id)": "exchange",
             "SELECT x FROM gone": "unknown",

@@ -33,6 +33,18 @@ INSERT INTO playlist VALUES (1, 'all'), (2, 'none');
 INSERT INTO playlist_track SELECT 1, track_id FROM track;
 """
 
+MUSIC_STORE_VIEWS = """
+CREATE VIEW catalogue AS
+  SELECT artist_id, album_id, title, track.name FROM track JOIN album USING (album_id) JOIN artist USING (artist_id);
+CREATE VIEW sales AS
+  SELECT invoice_id, j.total, count(j.quantity) FROM (invoice LEFT JOIN invoice_line USING (invoice_id)) j GROUP BY 1, 2;
+CREATE VIEW unsold AS
+  SELECT name FROM track t WHERE NOT EXISTS (SELECT FROM invoice_line l WHERE l.track_id = t.track_id AND quantity > 1);
+CREATE VIEW listed AS
+  WITH pair AS (SELECT l.invoice_id, p.playlist_id FROM invoice_line l, playlist_track p WHERE l.track_id = p.track_id)
+  SELECT * FROM pair UNION ALL SELECT invoice_id, quantity FROM invoice NATURAL FULL JOIN invoice_line;
+"""
+
 AWKWARD = r'''
 CREATE SCHEMA "Sales (EU)";
 CREATE SCHEMA "o'brien";

@@ -1,6 +1,6 @@
 #include "colocate/advisor/findings.hpp"
 
-#include "colocate/advisor/grouped_views.hpp"
+#include "colocate/advisor/dependent_views.hpp"
 #include "colocate/advisor/schema_reader.hpp"
 #include "colocate/pg/select.hpp"
 
@@ -48,7 +48,8 @@ void plan_distribution(Oid root, pg::ResultSet& result) {
   const design::Design& derived = read_design(root);
   auto& questions = *pg::make_owned<std::vector<design::Question>>(design::questions(derived));
   answer(questions);
-  const auto& views = find_grouped_views(derived);
+  const auto& views = redefine_views(
+      derived, *pg::make_owned<design::TenantColumns>(design::tenant_columns(derived, questions)));
   int32 number = 0;
   for (const auto& step :
        *pg::make_owned<std::vector<design::Step>>(design::plan(derived, questions, views))) {

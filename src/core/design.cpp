@@ -95,7 +95,8 @@ class Deriver {
     design_.keyed.push_back(id);
   }
 
-  // A root that the user names overrides what its descendants have only asked for.
+  // A root that the user names overrides what its descendants, and the tables that they reference, have only
+  // asked for.
   void release_pending_below(TableId root) {
     if (tables()[root].placement == Placement::distributed && !tables()[root].pending) return;
     std::vector<TableId> queue{root};
@@ -105,6 +106,14 @@ class Deriver {
         const Table& table = tables()[child];
         if ((table.pending || table.placement == Placement::home) && released_.insert(child).second) {
           queue.push_back(child);
+        }
+      }
+    }
+    for (size_t next = 0; next < queue.size(); ++next) {
+      for (const ForeignKey& key : tables()[queue[next]].foreign_keys) {
+        const Table& table = tables()[key.parent];
+        if ((table.pending || table.placement == Placement::home) && released_.insert(key.parent).second) {
+          queue.push_back(key.parent);
         }
       }
     }

@@ -68,15 +68,39 @@ class Planner {
         orphaned_.insert(question.table);
       }
     }
+    for (TableId id : design_.keyed) fill_key(id);
+  }
+
+  TenantColumns tenant_columns() const {
+    TenantColumns columns;
+    for (TableId id : design_.keyed) {
+      for (const Index& index : schema_[id].indexes) {
+        if (!design_.blocks(id, index) || index.kind == Index::Kind::exclusion || index.columns.size() != 1 ||
+            !index.serves_lookups || null_keys_.contains(id)) {
+          continue;
+        }
+        columns[{id, index.columns.front()}] = {id, index.columns.front()};
+      }
+    }
+    for (TableId id : design_.keyed) {
+      for (const ForeignKey& key : schema_[id].foreign_keys) {
+        const auto parent = columns.find({key.parent, key.referenced.front()});
+        if (parent != columns.end() && key.columns.size() == 1 && key.validated && is_replaced(id, key) &&
+            !null_keys_.contains(id)) {
+          columns[{id, key.columns.front()}] = parent->second;
+        }
+      }
+    }
+    return columns;
   }
 
   std::vector<Step> run(const std::vector<DependentView>& views) && {
     for (const DependentView& view : views) {
-      add(view.sql, view.label +
-                        " groups by a primary key that changes. It gets the same rows by grouping by "
-                        "every column that it uses.");
+      add(view.sql,
+          view.label + " keeps its rows." +
+              (view.joins ? " Its joins name the distribution key, so that they move no data." : "") +
+              (view.groups ? " It groups by every column that it uses, as its primary key changes." : ""));
     }
-    for (TableId id : design_.keyed) fill_key(id);
     for (TableId id = 0; id < schema_.size(); ++id) drop_foreign_keys(id);
     for (TableId id : design_.keyed) widen_indexes(id);
     for (TableId id : design_.keyed) restore_foreign_keys(id);
@@ -299,11 +323,18 @@ std::vector<Question> questions(const Design& design) {
   return asked;
 }
 
+TenantColumns tenant_columns(const Design& design, const std::vector<Question>& answered) {
+  return Planner(design, answered).tenant_columns();
+}
+
 std::vector<TableId> rekeyed_tables(const Design& design) {
   std::vector<TableId> tables;
   for (TableId id : design.keyed) {
-    const Index* primary = primary_key(design.schema[id]);
-    if (primary && design.blocks(id, *primary)) tables.push_back(id);
+    const auto& indexes = design.schema[id].indexes;
+    if (std::any_of(indexes.begin(), indexes.end(),
+                    [&](const Index& index) { return design.blocks(id, index); })) {
+      tables.push_back(id);
+    }
   }
   return tables;
 }

@@ -1,6 +1,8 @@
 // The script that takes a filled schema to its design.
 #pragma once
 
+#include <map>
+
 #include "colocate/core/design.hpp"
 
 namespace colocate::core::design {
@@ -16,13 +18,23 @@ struct Question {
 
 std::vector<Question> questions(const Design& design);
 
-// A view that groups by a primary key alone and so stops that key from being replaced.
+using ColumnId = std::pair<TableId, size_t>;
+
+// Ids and the foreign keys to them. Where two columns map to the same id, rows that are equal in them will
+// have the same distribution key.
+using TenantColumns = std::map<ColumnId, ColumnId>;
+
+TenantColumns tenant_columns(const Design& design, const std::vector<Question>& answered);
+
+// A view that relies on an id alone, and the statement that gives the same rows without doing so.
 struct DependentView {
   std::string label;
-  std::string sql;  // redefines it to group by all the columns that it uses
+  std::string sql;
+  bool joins = false;
+  bool groups = false;
 };
 
-// The tables whose primary key the script replaces.
+// The tables in which the script replaces a unique key.
 std::vector<TableId> rekeyed_tables(const Design& design);
 
 struct Step {

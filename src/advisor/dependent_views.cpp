@@ -1,8 +1,8 @@
-#include "colocate/advisor/grouped_views.hpp"
+#include "colocate/advisor/dependent_views.hpp"
 
 #include "colocate/advisor/schema_reader.hpp"
+#include "colocate/advisor/view_joins.hpp"
 #include "colocate/catalog/cache.hpp"
-#include "colocate/pg/grouping.hpp"
 #include "colocate/pg/names.hpp"
 #include "colocate/pg/scan.hpp"
 #include "colocate/pg/walk.hpp"
@@ -16,9 +16,14 @@ extern "C" {
 namespace colocate::advisor {
 namespace {
 
-// Each view's OID, then the text before and after its query. A materialized view cannot be replaced, so it is
-// made again with its owner, privileges, indexes and comment.
+// For each view on the tables: its OID, the text before and after its query, and whether it depends on one of
+// their primary keys. A materialized view cannot be replaced, so it is made again with its owner, privileges,
+// indexes and comment, unless other views would be lost.
 constexpr char kViewsOnKeys[] = R"(
+WITH used AS (
+  SELECT r.ev_class AS view, d.refclassid, d.refobjid
+  FROM pg_rewrite r JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
+  WHERE r.ev_class <> d.refobjid)
 SELECT v.oid,
        CASE v.relkind WHEN 'v' THEN format('CREATE OR REPLACE VIEW %s', v.oid::regclass)
             ELSE format(E'DROP MATERIALIZED VIEW %1$s;\nCREATE MATERIALIZED VIEW %1$s', v.oid::regclass) END
@@ -34,15 +39,14 @@ SELECT v.oid,
           FROM aclexplode(v.relacl) WHERE grantee <> v.relowner),
          format('COMMENT ON MATERIALIZED VIEW %s IS ', v.oid::regclass)
            || quote_literal(obj_description(v.oid, 'pg_class')),
-         format('ALTER MATERIALIZED VIEW %s OWNER TO %s;', v.oid::regclass, v.relowner::regrole)) END
+         format('ALTER MATERIALIZED VIEW %s OWNER TO %s;', v.oid::regclass, v.relowner::regrole)) END,
+       v.oid IN (SELECT view FROM used JOIN pg_constraint k ON refclassid = 'pg_constraint'::regclass AND refobjid = k.oid
+                 WHERE k.conrelid = ANY ($1::oid[]))
 FROM pg_class v
-WHERE v.relkind IN ('v', 'm') AND v.oid IN (
-  SELECT r.ev_class
-  FROM pg_constraint k
-  JOIN pg_depend d ON d.refclassid = 'pg_constraint'::regclass AND d.refobjid = k.oid
-  JOIN pg_rewrite r ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
-  WHERE k.contype = 'p' AND k.conrelid = ANY ($1::oid[]))
-ORDER BY v.oid)";
+WHERE v.oid IN (SELECT view FROM used WHERE refclassid = 'pg_class'::regclass AND refobjid = ANY ($1::oid[]))
+  AND v.relpersistence <> 't'
+  AND (v.relkind = 'v' OR v.relkind = 'm' AND v.oid NOT IN (SELECT refobjid FROM used WHERE refclassid = 'pg_class'::regclass))
+ORDER BY v.relkind DESC, v.oid)";
 
 Node* convert_by_text(Node* value, Oid type) {
   auto* cast = pg::make_node<CoerceViaIO>();
@@ -73,7 +77,6 @@ void group_by(Query* query, Node* expression) {
 // Groups by each column that is used outside an aggregate. A type without equality, such as json, is grouped
 // by its text.
 void group_by_used_columns(Query* query) {
-  pg::remove_group_entry(query);
   List* keyed_tables = NIL;
   for (Oid constraint : pg::each<Oid>(query->constraintDeps)) {
     pg::scan(ConstraintRelationId, ConstraintOidIndexId, {pg::oid_is(Anum_pg_constraint_oid, constraint)},
@@ -105,20 +108,18 @@ void group_by_used_columns(Query* query) {
   query->constraintDeps = NIL;
 }
 
-const char* regrouped_query(Oid view) {
+Query* query_of(Oid view) {
   Relation relation = relation_open(view, AccessShareLock);
   Query* query = pg::copy(pg::nth<Query>(relation->rd_rules->rules[0]->actions, 0));
   relation_close(relation, NoLock);
   AcquireRewriteLocks(query, false, false);
-  pg::for_each<Query>(query, [](Query* level) {
-    if (level->constraintDeps != NIL) group_by_used_columns(level);
-  });
-  return pg_get_querydef(query, false);
+  return query;
 }
 
 }  // namespace
 
-const std::vector<core::design::DependentView>& find_grouped_views(const core::design::Design& design) {
+const std::vector<core::design::DependentView>& redefine_views(const core::design::Design& design,
+                                                               const core::design::TenantColumns& columns) {
   auto& views = *pg::make_owned<std::vector<core::design::DependentView>>();
   const auto& tables =
       *pg::make_owned<std::vector<core::design::TableId>>(core::design::rekeyed_tables(design));
@@ -126,11 +127,23 @@ const std::vector<core::design::DependentView>& find_grouped_views(const core::d
   const NodeId here = catalog::this_node();
   const auto found = remote::run_sql({&here, 1}, remote::Access::read, remote::RunAs::superuser, kViewsOnKeys,
                                      {psprintf("{%s}", relids)});
+  KeyJoiner joiner(design, columns);
   for (const auto& row : found.front().rows) {
-    const Oid view = atooid(row[0]);
-    views.emplace_back().label = pg::visible_name(view);
-    with_qualified_names(
-        [&] { views.back().sql = psprintf("%s AS\n%s%s", row[1], regrouped_query(view), row[2]); });
+    const Oid relid = atooid(row[0]);
+    Query* query = query_of(relid);
+    const bool joins = joiner.mark(query);
+    const bool groups = *row[3] == 't';
+    if (!joins && !groups) continue;
+    pg::for_each<Query>(query, [](Query* level) {
+      if (level->constraintDeps != NIL) group_by_used_columns(level);
+    });
+    auto& view = views.emplace_back();
+    view.label = pg::visible_name(relid);
+    view.joins = joins;
+    view.groups = groups;
+    with_qualified_names([&] {
+      view.sql = psprintf("%s AS\n%s%s", row[1], joiner.fill_in(pg_get_querydef(query, false)), row[2]);
+    });
   }
   return views;
 }
