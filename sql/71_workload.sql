@@ -2,7 +2,7 @@
 
 CREATE FUNCTION colocate.statement_counters()
   RETURNS TABLE (userid oid, shape bigint, queryid bigint, query text, reach text, calls bigint,
-                 multi_node_calls bigint, total_ms float8, nodes bigint, bytes bigint, table_name text, exchange text)
+                 multi_node_calls bigint, total_ms float8, nodes bigint, bytes bigint, tables text, exchange text)
   LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_statement_counters';
 
 CREATE FUNCTION colocate.tenant_counters()

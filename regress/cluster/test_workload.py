@@ -83,7 +83,7 @@ class Workload(ClusterTestCase):
         self.setUp()
         self.home.sql("SET colocate.enable_repartition_joins = on;"
                       + "SELECT count(*) FROM sale JOIN item USING (item_id);" * 10)
-        self.assertIn(("join_without_key", "item"), self.findings())
+        self.assertEqual(self.findings()["join_without_key", "item"], "SELECT create_reference_table('public.item');")
         self.home.sql(self.findings()["whale_tenant", "sale"])
         self.assertNotIn(("whale_tenant", "sale"), self.findings())
 

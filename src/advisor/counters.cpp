@@ -6,7 +6,7 @@
 #include "colocate/executor/routing.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/names.hpp"
-#include "colocate/pg/walk.hpp"
+#include "colocate/pg/nodes.hpp"
 #include "colocate/planner/route.hpp"
 
 extern "C" {
@@ -92,25 +92,25 @@ const executor::Summary& local_summary(const QueryDesc& query) {
   return summary;
 }
 
-void describe_exchanges(const List* inputs, StatementCounters& entry) {
-  const executor::Input* smallest = nullptr;
+const char* describe_exchanges(const List* inputs) {
   pg::Vector<const char*> parts;
   for (const auto* input : pg::each<executor::Input>(inputs)) {
     const char* tables = input->tables ? input->tables : "rows";
     const bool keyed = input->key_names != nullptr && *input->key_names != '\0';
     parts.push_back(keyed ? psprintf("%s by %s", tables, input->key_names)
                           : psprintf("%s to all nodes", tables));
-    if (input->producer && (!smallest || input->estimated_bytes < smallest->estimated_bytes))
-      smallest = input;
   }
-  entry.exchange.assign(pg::join(parts, "; ", std::identity()));
-  if (smallest == nullptr) return;
-  pg::for_each<RangeTblEntry>(smallest->producer->query, [&](const RangeTblEntry* table) {
-    if (table->rtekind == RTE_RELATION &&
-        catalog::table(table->relid).kind == catalog::TableKind::distributed) {
-      entry.table.assign(pg::qualified_name(table->relid));
+  return pg::join(parts, "; ", std::identity());
+}
+
+const char* distributed_tables(const PlannedStmt& plan) {
+  pg::Vector<Oid> tables;
+  for (const auto* entry : pg::each<RangeTblEntry>(plan.rtable)) {
+    if (OidIsValid(entry->relid) && catalog::table(entry->relid).kind == catalog::TableKind::distributed) {
+      tables.push_back(entry->relid);
     }
-  });
+  }
+  return pg::join(tables, ",", pg::qualified_name);
 }
 
 void count_tenant(const executor::Summary& summary, const Usage& usage) {
@@ -154,8 +154,10 @@ void count(const QueryDesc& query) {
     entry.query_id = query.plannedstmt->queryId != 0 ? query.plannedstmt->queryId : shape;
     entry.reach = reach;
     entry.query.assign(core::mask_literals(text));
-    if (replicated) entry.table.assign(pg::qualified_name(tables.written_reference));
-    if (reach == Reach::exchanged) describe_exchanges(summary->exchanges, entry);
+    if (replicated) entry.tables.assign(pg::qualified_name(tables.written_reference));
+    if (reach != Reach::exchanged) return;
+    entry.exchange.assign(describe_exchanges(summary->exchanges));
+    entry.tables.assign(distributed_tables(*query.plannedstmt));
   };
   const CounterKey key{shape + 2 * static_cast<uint64>(reach), MyDatabaseId, GetUserId()};
   shared->statements.update(key, period, describe, [&](StatementCounters& entry) {

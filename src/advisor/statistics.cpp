@@ -26,7 +26,7 @@ const remote::Service kStatements("advisor.statements", [](remote::Request& requ
   counters().statements.for_each(MyDatabaseId, [&](Oid user, StatementCounters& entry) {
     if (!may_see(user)) {
       entry.query_id = 0;
-      entry.table = {};
+      entry.tables = {};
       entry.exchange = {};
       entry.query = {"<insufficient privilege>"};
     }
@@ -85,7 +85,7 @@ void list_statements(pg::ResultSet& result) {
          hidden ? pg::kNull : bigint(static_cast<int64>(entry.query_id)), pg::text_or_null(entry.query.text),
          pg::text_or_null(kReachNames.at(static_cast<size_t>(entry.reach))), bigint(entry.calls),
          bigint(entry.multi_node_calls), real(entry.milliseconds), bigint(entry.nodes), bigint(entry.bytes),
-         pg::text_or_null(entry.table.text), pg::text_or_null(entry.exchange.text)});
+         pg::text_or_null(entry.tables.text), pg::text_or_null(entry.exchange.text)});
   });
 }
 

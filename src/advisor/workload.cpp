@@ -39,17 +39,24 @@ SELECT * FROM (
 WHERE rank <= CASE WHEN table_name IS NULL THEN 1 ELSE 9 END
 ORDER BY by_rows DESC, table_name, rank)";
 
-// The counters name tables in text, as they come from other nodes.
+// Writes by reference table, then exchanges with their smallest table. The counters name tables in text, as
+// they come from other nodes.
 constexpr char kStatements[] = R"(
-WITH counted AS MATERIALIZED (
-  SELECT s.*, t.table_name::oid AS relid, t.group_id
-  FROM colocate.statement_counters() s LEFT JOIN colocate.catalog_table t ON t.table_name::text = s.table_name)
-SELECT relid, true, '', '', sum(calls), sum(calls) / (SELECT sum(calls) FROM counted), 0
-FROM counted WHERE reach = 'replicated' AND group_id = 0 GROUP BY relid
+WITH counted AS MATERIALIZED (SELECT * FROM colocate.statement_counters())
+SELECT t.table_name::oid, true, '', '', sum(calls), sum(calls) / (SELECT sum(calls) FROM counted), 0, false
+FROM counted JOIN colocate.catalog_table t ON t.table_name::text = tables AND t.group_id = 0
+WHERE reach = 'replicated' GROUP BY 1
 UNION ALL
-SELECT min(relid), false, min(query), min(exchange), sum(calls),
-       sum(total_ms) / (SELECT nullif(sum(total_ms), 0) FROM counted), sum(bytes)
-FROM counted WHERE reach = 'exchanged' AND shape IS NOT NULL GROUP BY shape
+SELECT relid, false, query, exchange, calls, share, bytes,
+       size <= pg_size_bytes(current_setting('colocate.large_table_size'))
+       AND NOT EXISTS (SELECT FROM pg_constraint JOIN colocate.catalog_table ON table_name = confrelid
+                       WHERE conrelid = relid AND confrelid <> relid AND group_id <> 0)
+FROM (SELECT min(query) AS query, min(exchange) AS exchange, min(tables) AS tables, sum(calls) AS calls,
+             sum(total_ms) / (SELECT nullif(sum(total_ms), 0) FROM counted) AS share, sum(bytes) AS bytes
+      FROM counted WHERE reach = 'exchanged' AND shape IS NOT NULL GROUP BY shape ORDER BY share DESC LIMIT 10) hot
+LEFT JOIN LATERAL (
+  SELECT table_name::oid AS relid, citus_table_size(table_name) AS size FROM colocate.catalog_table
+  WHERE strpos(',' || tables || ',', ',' || table_name || ',') > 0 ORDER BY 2 LIMIT 1) smallest ON true
 ORDER BY 2 DESC, 6 DESC)";
 
 design::TableId add_table(design::Workload& workload, const NullableDatum& relid) {
@@ -90,6 +97,7 @@ void check_workload(pg::ResultSet& result) {
     load.calls = row.number(4);
     load.share = row.number(5);
     load.bytes = row.number(6);
+    load.could_be_reference = *row.text(7) == 't';
   }
   for (const auto& finding : *pg::make_owned<std::vector<design::Finding>>(design::check(workload))) {
     add_finding(result, finding,

@@ -77,10 +77,10 @@ Finding hot_join(const Table* table, const StatementLoad& load) {
           "A join that omits the distribution key took " + percent(load.share) + " of the time and moved " +
               format_bytes(load.bytes) + " in " + whole(load.calls) + " calls (" + load.exchange +
               "): " + load.query,
-          "If the tables share their tenants, add the equality of their keys to the join. Otherwise make " +
-              (table ? table->label : "the smaller") +
-              " a reference table, or distribute it by the join column.",
-          table ? "SELECT create_reference_table(" + quote_literal(table->sql) + ");" : ""};
+          "If the tables share their tenants, add the equality of their keys to the join. Otherwise " +
+              (load.could_be_reference ? "make " + table->label + " a reference table."
+                                       : "distribute both by the join column."),
+          load.could_be_reference ? "SELECT create_reference_table(" + quote_literal(table->sql) + ");" : ""};
 }
 
 }  // namespace

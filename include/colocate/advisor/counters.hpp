@@ -30,7 +30,8 @@ struct StatementCounters {
   int64 nodes;
   int64 bytes;
   double milliseconds;
-  ShortText<4 * NAMEDATALEN + 8> table;  // the reference table written, or the smallest table exchanged
+  ShortText<512>
+      tables;  // the reference table written, or the distributed tables of an exchange, with commas
   ShortText<160> exchange;
   ShortText<1024> query;
 };

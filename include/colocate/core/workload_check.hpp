@@ -30,6 +30,7 @@ struct StatementLoad {
   double calls;
   double share;  // of the calls for a reference table, and of the time for a join
   double bytes;
+  bool could_be_reference = false;  // the join's smallest table is small, and references no distributed one
 };
 
 struct Workload {
