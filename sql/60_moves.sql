@@ -10,6 +10,11 @@ CREATE TABLE colocate.catalog_move (
 );
 GRANT SELECT ON colocate.catalog_move TO PUBLIC;
 
+-- pg_current_xact_id() gives the client's transaction, wherever it runs.
+CREATE FUNCTION colocate.own_transaction() RETURNS xid8
+  LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_own_transaction';
+REVOKE ALL ON FUNCTION colocate.own_transaction() FROM PUBLIC;
+
 CREATE FUNCTION colocate.move_changed() RETURNS trigger
   LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_move_changed';
 REVOKE ALL ON FUNCTION colocate.move_changed() FROM PUBLIC;

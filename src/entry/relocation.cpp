@@ -11,6 +11,7 @@
 
 extern "C" {
 #include "nodes/supportnodes.h"
+#include "utils/xid8.h"
 }
 
 namespace colocate::entry {
@@ -95,6 +96,8 @@ COLOCATE_FUNCTION(owns_row_support) {
   reinterpret_cast<SupportRequestSelectivity*>(request)->selectivity = 1;
   PG_RETURN_POINTER(request);
 }
+
+COLOCATE_FUNCTION(own_transaction) { PG_RETURN_FULLTRANSACTIONID(GetTopFullTransactionId()); }
 
 COLOCATE_FUNCTION(move_changed) {
   if (!CALLED_AS_TRIGGER(fcinfo)) elog(ERROR, "not called as a trigger");

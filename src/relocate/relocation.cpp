@@ -189,9 +189,9 @@ void mark_moving(List* relations, int64 attempt) {
 }
 
 void mark_at_rest(List* relations) {
-  update_moves(relations, "moving = false, attempt = 0, swept = pg_current_xact_id()");
+  update_moves(relations, "moving = false, attempt = 0, swept = colocate.own_transaction()");
 }
 
-void mark_switched(List* relations) { update_moves(relations, "switched = pg_current_xact_id()"); }
+void mark_switched(List* relations) { update_moves(relations, "switched = colocate.own_transaction()"); }
 
 }  // namespace colocate::relocate
