@@ -115,7 +115,7 @@ void gather(Oid relid, List* columns, bool analyze) {
   pg::set_table_size(table, size.rows, size.pages);
   if (analyze && size.rows > 0) {
     SPI_connect();
-    pg::ColumnAnalysis analysis(table, columns);
+    auto& analysis = *pg::make<pg::ColumnAnalysis>(table, columns);  // SPI_finish frees it
     analysis.store(sample_rows(table, size, analysis.rows_wanted()), size.rows);
     SPI_finish();
   }
