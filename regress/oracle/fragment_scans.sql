@@ -9,6 +9,8 @@ INSERT INTO item SELECT i, nullif(i % 11, 0), md5(i::text) FROM generate_series(
 INSERT INTO sale SELECT i, CASE WHEN i % 3 = 0 THEN 7 WHEN i % 10 > 0 THEN i::bigint * 7919 % 25000 END, i % 100
 FROM generate_series(1, 30000) i;
 INSERT INTO wanted SELECT i * 3, repeat('x', 30) FROM generate_series(1, 5000) i;
+CREATE INDEX ON sale (item_id);
+CREATE INDEX ON wanted (item_id);
 ANALYZE item, sale, wanted;
 
 -- Merges over many chunks.
