@@ -76,6 +76,14 @@ WORKLOADS = [
 \\set id random(1, 5000)
 UPDATE account SET balance = balance + 1 WHERE branch_id = :branch AND account_id = :id;"""),
     Throughput("order", "An order, five items and a payment", "tenants", ORDER),
+    Throughput("order_call", "The same order as one call", "tenants",
+               ORDER.partition("BEGIN;")[0] + "CALL place_order(:tenant, :id, :product);"),
+    Throughput("new_order", "A TPC-C-shaped new order, as one call", "wholesale", """
+\\set warehouse random(1, 24)
+\\set district random(1, 10)
+\\set customer random(1, 300)
+\\set item random(1, 4000)
+CALL new_order(:warehouse, :district, :customer, :item);"""),
     Throughput("transfer", "A transfer between two nodes", "tenants", TRANSFER),
     Throughput("insert_100", "100-row INSERT across nodes", "tenants", HUNDRED_ROWS, "simple"),
     Throughput("local_prepared", "Undistributed table, prepared", "tenants", LOCAL_READ),

@@ -19,6 +19,16 @@ SELECT create_distributed_table('payment', 'tenant_id');
 SELECT create_distributed_table('account', 'branch_id');
 SELECT create_distributed_table('event', 'tenant_id');
 
+CREATE PROCEDURE place_order(tenant int, id bigint, product int) LANGUAGE plpgsql AS $$
+BEGIN
+  INSERT INTO purchase VALUES (tenant, id, now());
+  FOR n IN 1..5 LOOP
+    INSERT INTO purchase_item VALUES (tenant, id, n, product, 9.99);
+  END LOOP;
+  INSERT INTO payment VALUES (tenant, id, 49.95);
+END $$;
+SELECT create_distributed_function('place_order(int, bigint, int)', 'tenant', colocate_with => 'purchase');
+
 INSERT INTO account SELECT b, a, 1000 FROM generate_series(1, 20) b, generate_series(1, 5000) a;
 INSERT INTO local_note SELECT n, md5(n::text) FROM generate_series(1, 50000) n;
 VACUUM ANALYZE account, local_note;
