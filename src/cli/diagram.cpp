@@ -19,7 +19,7 @@ constexpr int kGap = 20;
 constexpr int kMaxColumns = 8;
 constexpr int kWidth = kMaxColumns * kCellWidth + kPadding;
 constexpr size_t kLabelCharacters = 17;
-constexpr int kTitleCharacterWidth = 7;
+constexpr int kTitleCharacterWidth = 8;
 
 struct Point {
   int x = 0;
@@ -96,7 +96,7 @@ class Layout {
       level.push_back(id);
       columns = std::clamp(static_cast<int>(level.size()), columns, kMaxColumns);
     }
-    panel.width = std::min(kWidth, std::max(columns * kCellWidth, title_width + kPadding) + kPadding);
+    panel.width = std::min(kWidth, std::max(columns * kCellWidth, title_width) + kPadding);
     int y = kTitleHeight;
     for (auto& [number, level] : levels) {
       std::stable_sort(level.begin(), level.end(),
@@ -120,6 +120,14 @@ std::ostream& operator<<(std::ostream& out, Point point) { return out << point.x
 
 // Leaves and enters by the edges that face each other; on one row, it hangs below both boxes.
 void draw_curve(std::ostream& out, Point from, Point to) {
+  if (std::abs(from.x - to.x) < kBoxWidth / 2 && std::abs(from.y - to.y) > kLevelHeight) {
+    // Around the boxes in between, which would hide a straight line.
+    from = {from.x + kBoxWidth / 2, from.y + kBoxHeight / 2};
+    to = {to.x + kBoxWidth / 2, to.y + kBoxHeight / 2};
+    const int side = std::max(from.x, to.x) + kPadding;
+    out << 'M' << from << 'C' << Point{side, from.y} << Point{side, to.y} << to;
+    return;
+  }
   const int from_side = from.y > to.y ? -1 : 1;
   const int to_side = to.y > from.y ? -1 : 1;
   const int bend = std::max(24, std::abs(std::abs(from.y - to.y) - kBoxHeight) / 2);
