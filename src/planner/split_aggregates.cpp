@@ -36,6 +36,7 @@ class Halves {
   }
 
   void split() {
+    distinct_states_ = states_can_be_distinct();
     nodes_->jointree = query_->jointree;
     nodes_->hasSubLinks = true;
     nodes_->hasRowSecurity = query_->hasRowSecurity;
@@ -58,7 +59,15 @@ class Halves {
   }
 
  private:
-  // Equal arguments are then on one node, so the nodes' states count each value once.
+  // A state counts each value once only if its group is not merged with others that hold the same value.
+  bool states_can_be_distinct() const {
+    return query_->groupingSets == NIL &&
+           !pg::any_of<Aggref>(upper_expressions(query_), [this](const Aggref* aggregate, int depth) {
+             return depth == 0 && aggregate->aggdistinct != NIL && !is_distinct_by_key(aggregate);
+           });
+  }
+
+  // Equal arguments are then on one node.
   bool is_distinct_by_key(const Aggref* aggregate) const {
     return aggregate->aggorder == NIL && locus_.keeps_together(aggregate->aggdistinct, aggregate->args) &&
            executor::can_split(aggregate) && !depends_on_order(aggregate);
@@ -134,7 +143,7 @@ class Halves {
   }
 
   Node* divide(const Aggref* aggregate) {
-    if (aggregate->aggdistinct != NIL && !is_distinct_by_key(aggregate)) {
+    if (aggregate->aggdistinct != NIL && !distinct_states_) {
       return pg::as_node(over_distinct_values(aggregate));
     }
     nodes_->hasAggs = true;
@@ -168,6 +177,7 @@ class Halves {
   const Locus& locus_;
   Relids from_;
   int index_;
+  bool distinct_states_ = false;
   Query* nodes_ = pg::empty_select();
   pg::Vector<std::pair<Expr*, Var*>> groups_;
 };

@@ -193,6 +193,10 @@ Locus place_write(Sizes& sizes, Query* query) {
   if (!written.on_nodes()) return Locus::coordinator();
 
   if (position != nullptr) {
+    // PostgreSQL drops an INSERT's extra column correctly only from a plan node that passes its input
+    // through.
+    query->limitCount = pg::as_node(pg::bigint_constant(PG_INT64_MAX));
+    query->limitOption = LIMIT_OPTION_COUNT;
     const auto number = static_cast<AttrNumber>(list_length(query->returningList) + 1);
     query->returningList = lappend(
         query->returningList, makeTargetEntry(pg::as_expr(position), number, pstrdup("position"), false));
