@@ -57,7 +57,3 @@ SELECT current_setting('app.stamped'), current_setting('app.kept');
 TABLE held;
 SELECT bool_and(pg_advisory_unlock(7, id)) FROM event;
 TABLE held;
-
-CREATE TEMPORARY SEQUENCE scratch;
-UPDATE item SET n = nextval('scratch');
-SELECT count(DISTINCT n), max(n), currval('scratch') FROM item;

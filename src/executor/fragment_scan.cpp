@@ -1,6 +1,7 @@
 #include "colocate/executor/fragment_scan.hpp"
 
 #include "colocate/executor/fragment_rows.hpp"
+#include "colocate/executor/reference_writes.hpp"
 #include "colocate/executor/statement_triggers.hpp"
 #include "colocate/pg/custom_scan.hpp"
 
@@ -81,6 +82,7 @@ class FragmentScan {
     StatementTriggers* triggers = fragment_.writes ? StatementTriggers::find(fragment_.query) : nullptr;
     if (triggers != nullptr) triggers->fire_before();
     const Arguments arguments = arguments_.evaluate(fragment_);
+    if (fragment_.writes) send_reference_changes();
     pg::in_context(run_memory(), [&] {
       dispatch_ = pg::make<Dispatch>(*RunningStatement::of(executor_), fragment_, arguments, report_);
       dispatch_->start(scan_.alone && triggers == nullptr);

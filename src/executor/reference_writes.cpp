@@ -34,9 +34,15 @@ void serve_reference_changes(remote::Request& request) {
 
 const remote::Service kReferenceChanges("reference changes", serve_reference_changes);
 
+List* watchers = NIL;  // of running statements, outermost first
+
 class ReferenceWatcher final : public RowWatcher {
  public:
   void changed(const RowChange& change) override {
+    // Changes must arrive in the order they were made.
+    for (auto* other : pg::each<ReferenceWatcher>(watchers)) {
+      if (other != this) other->settle();
+    }
     if (sent_in_ != InvalidSubTransactionId) batch_.clear();
     sent_in_ = InvalidSubTransactionId;
     batch_.add(change);
@@ -69,8 +75,6 @@ class ReferenceWatcher final : public RowWatcher {
   SubTransactionId made_in_ = GetCurrentSubTransactionId();
   SubTransactionId sent_in_ = InvalidSubTransactionId;
 };
-
-List* watchers = NIL;  // of running statements, outermost first
 
 }  // namespace
 

@@ -73,11 +73,13 @@ struct Guard {
 
 List* guards = NIL;  // of running statements
 
-void start_guard(ModifyTableState* write) {
+// The writes of one statement share `reference_watcher`, so that their changes travel together.
+void start_guard(ModifyTableState* write, RowWatcher*& reference_watcher) {
   ResultRelInfo* root = write->rootResultRelInfo;
   const bool is_reference =
       catalog::table(RelationGetRelid(root->ri_RelationDesc)).kind == catalog::TableKind::reference;
-  RowWatcher* watcher = is_reference ? watch_reference_table() : watch_for_strays(write);
+  if (is_reference && !reference_watcher) reference_watcher = watch_reference_table();
+  RowWatcher* watcher = is_reference ? reference_watcher : watch_for_strays(write);
   for (ResultRelInfo& target : std::span(write->resultRelInfo, write->mt_nrels)) {
     if (target.ri_RelationDesc->rd_rel->relkind == RELKIND_RELATION) watch_rows(&target, watcher);
   }
@@ -113,8 +115,9 @@ void guard_writes(Query* query) {
 void start_guards(QueryDesc* statement) {
   if (statement->operation == CMD_SELECT && !statement->plannedstmt->hasModifyingCTE) return;
   pg::in_context(statement->estate->es_query_cxt, [&] {
+    RowWatcher* reference_watcher = nullptr;
     for (auto* write : pg::each<ModifyTableState>(pg::modify_nodes(statement))) {
-      if (is_marked(write->resultRelInfo->ri_WithCheckOptions)) start_guard(write);
+      if (is_marked(write->resultRelInfo->ri_WithCheckOptions)) start_guard(write, reference_watcher);
     }
   });
 }
