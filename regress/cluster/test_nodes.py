@@ -1,4 +1,5 @@
 """Adding, changing and removing nodes, and DDL that reaches them all."""
+import difflib
 import re
 import unittest
 
@@ -43,10 +44,15 @@ def definition(node, database="postgres") -> list:
     return re.sub(r"(?m)^\\(un)?restrict .*", "", dump).splitlines() + "\n".join(rows).splitlines()
 
 
+def assert_same(got: list, wanted: list) -> None:
+    difference = "\n".join(difflib.unified_diff(wanted, got, lineterm="", n=1))
+    if difference:
+        raise AssertionError(difference)
+
+
 class Membership(ClusterTestCase):
     workers = 1
     spares = 2
-    maxDiff = None
 
     @classmethod
     def setUpClass(cls):
@@ -62,13 +68,13 @@ class Membership(ClusterTestCase):
         spare.sql("CREATE ROLE staff CREATEDB")
         for _ in range(2):
             self.add(spare)
-            self.assertEqual(definition(spare), definition(self.home))
+            assert_same(definition(spare), definition(self.home))
             checksum = "SELECT count(*), md5(string_agg(r::text, '' ORDER BY code)) FROM rate r"
             self.assertEqual(spare.sql(checksum), self.home.sql(checksum))
             self.assertEqual(spare.sql("SELECT count(*) FROM person"), "20")
             self.home.sql(f"SELECT citus_remove_node('127.0.0.1', {spare.port})")
             self.assertEqual(spare.sql("SELECT count(*) FROM colocate.column_layouts"), "0")
-            self.assertEqual(definition(self.cluster.workers[0]), definition(self.home))
+            assert_same(definition(self.cluster.workers[0]), definition(self.home))
 
     def test_adding_rolls_back(self):
         spare = self.cluster.spares[1]
@@ -129,7 +135,6 @@ class Addresses(unittest.TestCase):
 
 class Replication(ClusterTestCase):
     spares = 1
-    maxDiff = None
 
     def test_ddl_from_any_node_leaves_every_node_alike(self):
         scripts = sorted((REPOSITORY / "regress/oracle").glob("ddl_*.sql"))
@@ -143,6 +148,6 @@ class Replication(ClusterTestCase):
                     self.cluster.add(self.cluster.spares[0], database)
                     expected = definition(self.home, database)
                     for node in self.cluster.nodes[1:]:
-                        self.assertEqual(definition(node, database), expected)
+                        assert_same(definition(node, database), expected)
                     self.cluster.drop_database(database)
-                self.assertEqual(*transcripts)
+                assert_same(*transcripts)

@@ -32,11 +32,11 @@ SELECT colocate.token_for('by.shade', 'red') AS label, colocate.token_for('by."c
 SELECT count(DISTINCT result), bool_and(success)
 FROM run_command_on_workers($$SELECT colocate.token_for('by.swatch', '(green,1)')$$);
 
-SELECT key, node_id = colocate.node_for('by.int', key) AS same_node,
-       shard_id = get_shard_id_for_distribution_column('by.int', key) AS same_shard
-FROM generate_series(1, 3) key
-JOIN colocate.shards ON colocate.token_for('by.int', key) BETWEEN first_token AND last_token
-JOIN colocate.tables USING (group_id) WHERE table_name = 'by.int'::regclass ORDER BY key;
+SELECT k, node_id = colocate.node_for('by.int', k) AS same_node,
+       shard_id = get_shard_id_for_distribution_column('by.int', k) AS same_shard
+FROM generate_series(1, 3) k
+JOIN colocate.shards ON colocate.token_for('by.int', k) BETWEEN first_token AND last_token
+JOIN colocate.tables USING (group_id) WHERE table_name = 'by.int'::regclass ORDER BY k;
 SELECT colocate.node_for('by."int,text"', 1);
 SELECT colocate.node_for('by.int', 'one');
 SELECT colocate.node_for('pg_class', 1);
