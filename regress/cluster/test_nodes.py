@@ -41,7 +41,8 @@ def definition(node, database="postgres") -> list:
     dump = run(BIN / "pg_dump", "--schema-only", "--no-publications", "-d", node.dsn(database))
     views = ["column_layouts", "role_statements", "nodes", "tables", "shards", "zones"]
     rows = [node.sql(f"SELECT v::text FROM colocate.{view} v ORDER BY 1", database) for view in views]
-    return re.sub(r"(?m)^\\(un)?restrict .*", "", dump).splitlines() + "\n".join(rows).splitlines()
+    random = r"(?m)^\\(un)?restrict .*|(?<=SCRAM-SHA-256).*"
+    return re.sub(random, "", "\n".join([dump, *rows])).splitlines()
 
 
 def assert_same(got: list, wanted: list) -> None:
@@ -72,6 +73,8 @@ class Membership(ClusterTestCase):
             checksum = "SELECT count(*), md5(string_agg(r::text, '' ORDER BY code)) FROM rate r"
             self.assertEqual(spare.sql(checksum), self.home.sql(checksum))
             self.assertEqual(spare.sql("SELECT count(*) FROM person"), "20")
+            password = "SELECT rolpassword FROM pg_authid WHERE rolname = 'app owner'"
+            self.assertEqual(spare.sql(password), self.home.sql(password))
             self.home.sql(f"SELECT citus_remove_node('127.0.0.1', {spare.port})")
             self.assertEqual(spare.sql("SELECT count(*) FROM colocate.column_layouts"), "0")
             assert_same(definition(self.cluster.workers[0]), definition(self.home))
