@@ -52,6 +52,10 @@ test-failover:
 	@.ci/install-packages failover
 	@COLOCATE_TEST_PATRONI=1 $(MAKE) test ONLY=Patroni
 
+bench-relocation: program
+	@.ci/install-packages bench
+	@PYTHONPATH=regress $(WITH_EXTENSION) $(PYTHON) bench/relocation.py $(ARGS)
+
 bench-scale: program
 	@.ci/install-packages bench
 	@PYTHONPATH=regress $(WITH_EXTENSION) $(PYTHON) bench/scale.py $(ARGS)

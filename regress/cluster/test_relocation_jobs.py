@@ -190,6 +190,22 @@ class Crashes(ItemTestCase):
         self.home.sql("DROP TABLE kind")
 
 
+class LostNode(ItemTestCase):
+    spares = 1
+
+    def test_removing_a_lost_receiver_ends_the_job(self):
+        spare = self.cluster.spares[0]
+        self.cluster.add(spare)
+        job = self.copying("SELECT rebalance_table_shards()")
+        spare.crash()
+        self.await_job(job, "error IS NOT NULL")
+        self.home.sql("UPDATE item SET code = 0")
+        self.home.rows("SELECT citus_remove_node('127.0.0.1', %s)", [spare.port])
+        self.await_job(job, "state = 'failed'")
+        spare.start()
+        self.assert_intact([1, 1, 2, 2])
+
+
 class Program(ItemTestCase):
     spares = 1
 

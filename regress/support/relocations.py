@@ -111,7 +111,7 @@ class RelocationTestCase(ClusterTestCase):
 
     def assert_at_rest(self):
         self.assertEqual(self.home.rows("SELECT * FROM colocate.verify()"), [])
-        for node in self.cluster.nodes:
+        for node in (self.home, *self.cluster.workers):
             self.assertEqual(node.rows("SELECT table_name FROM colocate.catalog_move WHERE moving"), [])
 
     def assert_books_balance(self, bank):

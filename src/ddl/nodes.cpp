@@ -14,7 +14,7 @@ namespace {
 
 using remote::Access;
 
-void begin_change(const char* action) {
+void check_may_change(const char* action) {
   if (!superuser())
     ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE), errmsg("must be superuser to %s", action));
   PreventCommandIfReadOnly("a change of nodes");
@@ -23,7 +23,18 @@ void begin_change(const char* action) {
             errmsg("only the home node can %s", action),
             errhint("Connect to %s.", catalog::node_name(kHomeNode)));
   }
+}
+
+void begin_change(const char* action) {
+  check_may_change(action);
   catalog::lock_nodes();
+}
+
+// A job needs the nodes' lock to go on, so the waiting comes first.
+void lock_nodes_at_rest() {
+  relocation_hooks.await_rest(InvalidOid);
+  catalog::lock_nodes();
+  relocation_hooks.await_rest(InvalidOid);
 }
 
 void check_can_prepare(NodeId node) {
@@ -49,10 +60,6 @@ void change_on(std::span<const NodeId> nodes, const char* sql,
 
 pg::Vector<NodeId> workers_except(NodeId excluded) {
   return remote::nodes_where([&](NodeId node) { return node != kHomeNode && node != excluded; });
-}
-
-void await_rest() {
-  for (Oid table : pg::each<Oid>(catalog::placed_tables())) relocation_hooks.await_rest(table);
 }
 
 // The name of a table that may have rows on the node, or null.
@@ -84,7 +91,8 @@ void empty_database(NodeId node) {
 }  // namespace
 
 NodeId add_node(const char* host, int port, const char* labels) {
-  begin_change("add a node");
+  check_may_change("add a node");
+  lock_nodes_at_rest();
   if (const char* known = ask(kHomeNode,
                               "SELECT node_id FROM colocate.catalog_node WHERE ($1::text, $2::int) IN "
                               "(SELECT * FROM ROWS FROM (unnest(hosts), unnest(ports)))",
@@ -98,7 +106,6 @@ NodeId add_node(const char* host, int port, const char* labels) {
             errhint("Commit first."));
   }
   check_can_prepare(kHomeNode);
-  await_rest();
 
   const char* row = ask(kHomeNode,
                         "INSERT INTO colocate.catalog_node AS node VALUES (nextval('colocate.node_ids'), "
@@ -114,19 +121,21 @@ NodeId add_node(const char* host, int port, const char* labels) {
 }
 
 void remove_node(NodeId id) {
-  begin_change("remove a node");
+  check_may_change("remove a node");
   const catalog::NodeInfo& node = catalog::node(id);
   if (id == kHomeNode)
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("cannot remove the home node"));
+  const ErrorData* failure = pg::attempt([id] { remote::connection_id(id); });
+  // A job that needs a lost node ends only once that node is removed.
+  failure ? catalog::lock_nodes() : lock_nodes_at_rest();
   if (const char* table = table_with_shard_on(id)) {
     ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE), errmsg("cannot remove node %s", catalog::node_name(id)),
             errdetail("It owns shards of table \"%s\".", table),
             errhint("Move them first: SELECT citus_drain_node(%s, %s);", quote_literal_cstr(node.host),
                     node.port));
   }
-  await_rest();
 
-  if (const ErrorData* failure = pg::attempt([id] { remote::connection_id(id); })) {
+  if (failure) {
     if (ERRCODE_TO_CATEGORY(failure->sqlerrcode) != ERRCODE_CONNECTION_EXCEPTION)
       ReThrowError(const_cast<ErrorData*>(failure));
     ereport(WARNING, errmsg("node %s is removed without being told", catalog::node_name(id)),

@@ -7,6 +7,7 @@
 
 extern "C" {
 #include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
 }
 
 namespace colocate::entry {
@@ -78,6 +79,7 @@ COLOCATE_FUNCTION(verify) {
 
 extern "C" PGDLLEXPORT void colocate_job_main(Datum database) {
   pqsignal(SIGTERM, die);
+  pqsignal(SIGHUP, SignalHandlerForConfigReload);
   BackgroundWorkerUnblockSignals();
   pg::boundary([&] { relocate::run_jobs(DatumGetObjectId(database)); });
 }

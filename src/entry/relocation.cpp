@@ -21,12 +21,17 @@ planner_hook_type next_planner = nullptr;
 ExecutorStart_hook_type next_executor_start = nullptr;
 ProcessUtility_hook_type next_utility = nullptr;
 
+// A utility statement takes its snapshot before it plans its query, and so before it waits at the gate.
+bool utility_query_is_next = false;
+
 PlannedStmt* plan(Query* query, const char* text, int options, ParamListInfo parameters) {
   return pg::boundary(
       [&] { return executor::plan_behind_gate(query, text, options, parameters, next_planner); });
 }
 
 void start_executor(QueryDesc* statement, int flags) {
+  if (std::exchange(utility_query_is_next, false))
+    pg::boundary([&] { executor::renew_snapshot_after_switch(statement); });
   next_executor_start(statement, flags);
   pg::boundary([&] { executor::check_snapshot_follows_switch(statement); });
 }
@@ -36,19 +41,33 @@ void prepare_for(Node* statement) {
   if (IsA(statement, CopyStmt)) {
     const auto* copy = reinterpret_cast<CopyStmt*>(statement);
     const LOCKMODE mode = copy->is_from ? RowExclusiveLock : AccessShareLock;
-    if (copy->relation) executor::hold_placement(RangeVarGetRelid(copy->relation, mode, true));
+    const Oid relid = copy->relation ? RangeVarGetRelid(copy->relation, mode, true) : InvalidOid;
+    executor::hold_placement(relid);
+    if (IsolationUsesXactSnapshot()) executor::check_snapshot_follows_switch(relid, GetActiveSnapshot());
   } else if (IsA(statement, TruncateStmt) && executor::any_table_is_moving()) {
     for (auto* table : pg::each<RangeVar>(reinterpret_cast<TruncateStmt*>(statement)->relations)) {
-      relocate::await_rest(RangeVarGetRelid(table, NoLock, true));
+      const Oid relid = RangeVarGetRelid(table, NoLock, true);
+      if (OidIsValid(relid)) relocate::await_rest(relid);
     }
   }
+}
+
+bool runs_one_query(const Node* statement) {
+  return IsA(statement, CopyStmt) ? !reinterpret_cast<const CopyStmt*>(statement)->is_from
+                                  : IsA(statement, ExplainStmt) || IsA(statement, DeclareCursorStmt) ||
+                                        IsA(statement, ExecuteStmt) || IsA(statement, CreateTableAsStmt);
 }
 
 void process_utility(PlannedStmt* statement, const char* text, bool read_only_tree,
                      ProcessUtilityContext context, ParamListInfo parameters, QueryEnvironment* environment,
                      DestReceiver* destination, QueryCompletion* completion) {
   if (IsTransactionState() && catalog::active()) pg::boundary([&] { prepare_for(statement->utilityStmt); });
-  next_utility(statement, text, read_only_tree, context, parameters, environment, destination, completion);
+  const auto run = [&] {
+    next_utility(statement, text, read_only_tree, context, parameters, environment, destination, completion);
+  };
+  if (!runs_one_query(statement->utilityStmt)) return run();
+  utility_query_is_next = true;
+  pg::with_cleanup(run, [] { utility_query_is_next = false; });
 }
 
 void place_for_ddl(Oid relid, const catalog::Placement& placement) {

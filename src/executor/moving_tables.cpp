@@ -107,6 +107,14 @@ bool misses(Snapshot snapshot, TransactionId transaction) {
 
 bool is_moving(Oid relid) { return move_of(relid).moving; }
 
+List* moving_tables() {
+  List* tables = NIL;
+  for (const auto& [relid, move] : moves().tables) {
+    if (move.moving) tables = lappend_oid(tables, relid);
+  }
+  return tables;
+}
+
 int64 copying_attempt(Oid relid) { return move_of(relid).attempt; }
 
 bool any_table_is_moving() { return catalog::active() && moves().any_moving; }
@@ -158,15 +166,24 @@ void check_snapshot_follows_switch(const QueryDesc* statement) {
     return;
   }
   for (Relation relation : std::span(state->es_relations, state->es_range_table_size)) {
-    if (relation == nullptr || !misses(state->es_snapshot, move_of(RelationGetRelid(relation)).switched)) {
-      continue;
-    }
-    ereport(
-        ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-        errmsg("could not serialize access due to a concurrent change of placement"),
-        errdetail("Rows of \"%s\" moved after this snapshot was taken.", RelationGetRelationName(relation)),
-        errhint("Run the transaction again."));
+    if (relation) check_snapshot_follows_switch(RelationGetRelid(relation), state->es_snapshot);
   }
+}
+
+void check_snapshot_follows_switch(Oid relid, Snapshot snapshot) {
+  if (!misses(snapshot, move_of(relid).switched)) return;
+  ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+          errmsg("could not serialize access due to a concurrent change of placement"),
+          errdetail("Rows of \"%s\" moved after this snapshot was taken.", get_rel_name(relid)),
+          errhint("Run the transaction again."));
+}
+
+void renew_snapshot_after_switch(QueryDesc* statement) {
+  const auto missed = [&](Oid relid) { return misses(statement->snapshot, move_of(relid).switched); };
+  if (IsolationUsesXactSnapshot() || !any_table_may_hold_strays() ||
+      !any_relation(statement->plannedstmt, missed))
+    return;
+  UnregisterSnapshot(std::exchange(statement->snapshot, RegisterSnapshot(GetTransactionSnapshot())));
 }
 
 void invalidate_move(const TriggerData& change) {

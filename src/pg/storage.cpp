@@ -84,10 +84,10 @@ IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot snapshot
 #endif
 }
 
-bool is_locked_by_me(Oid relid) {
+bool is_locked_by_me(Oid relid, LOCKMODE mode) {
   Relation relation = RelationIdGetRelation(relid);
   if (relation == nullptr) return false;
-  const bool locked = CheckRelationLockedByMe(relation, AccessShareLock, true);
+  const bool locked = CheckRelationLockedByMe(relation, mode, true);
   RelationClose(relation);
   return locked;
 }

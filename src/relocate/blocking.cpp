@@ -3,6 +3,7 @@
 #include "colocate/executor/moving_tables.hpp"
 #include "colocate/pg/nodes.hpp"
 #include "colocate/pg/storage.hpp"
+#include "colocate/relocate/job_runner.hpp"
 #include "colocate/relocate/locks.hpp"
 #include "colocate/relocate/sender.hpp"
 #include "colocate/relocate/strays.hpp"
@@ -10,14 +11,20 @@
 namespace colocate::relocate {
 namespace {
 
-constexpr long kPollMilliseconds = 20;
-
 [[noreturn]] void refuse_while_moving(Oid relid) {
   ereport(
       ERROR, errcode(ERRCODE_OBJECT_IN_USE), errmsg("rows of \"%s\" are being moved", get_rel_name(relid)),
       errdetail("This transaction cannot wait for the job, which may be waiting for it."),
       errhint("Run the command first in its transaction, or after the job has ended: see colocate.jobs."));
   pg_unreachable();
+}
+
+bool would_hold_up_job(List* moving) {
+  for (Oid relid : pg::each<Oid>(moving)) {
+    if (pg::is_locked_by_me(relid)) return true;
+  }
+  return executor::holds_gate() ||
+         pg::is_locked_by_me(catalog::metadata_relation("catalog_node"), ExclusiveLock);
 }
 
 // A table that joins a group relies on its map, so that group's tables count too.
@@ -35,9 +42,12 @@ List* tables_that_must_rest(const Relocation& relocation) {
 }  // namespace
 
 void await_rest(Oid relid) {
-  for (AcceptInvalidationMessages(); executor::is_moving(relid); AcceptInvalidationMessages()) {
-    if (executor::holds_gate() || pg::is_locked_by_me(relid)) refuse_while_moving(relid);
-    sleep_for(kPollMilliseconds);
+  for (AcceptInvalidationMessages(); executor::any_table_is_moving(); AcceptInvalidationMessages()) {
+    List* moving = executor::moving_tables();
+    if (OidIsValid(relid) && !list_member_oid(moving, relid)) return;
+    if (would_hold_up_job(moving)) refuse_while_moving(OidIsValid(relid) ? relid : linitial_oid(moving));
+    list_free(moving);
+    await_runner();
   }
 }
 

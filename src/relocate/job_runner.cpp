@@ -3,6 +3,7 @@
 #include "colocate/pg/names.hpp"
 #include "colocate/relocate/locks.hpp"
 #include "colocate/relocate/online.hpp"
+#include "colocate/remote/report.hpp"
 #include "colocate/remote/sql.hpp"
 
 #include <csignal>
@@ -99,20 +100,10 @@ bool record_failure(const ErrorData& error) {
 // Returns the error, in `keep`, with the transaction aborted.
 template <class Work>
 ErrorData* catching(MemoryContext keep, Work&& work) {
-  ErrorData* volatile error = nullptr;
-  PG_TRY();
-  { pg::boundary(work); }
-  PG_CATCH();
-  {
-    HOLD_INTERRUPTS();
-    MemoryContextSwitchTo(keep);
-    EmitErrorReport();
-    error = CopyErrorData();
-    AbortOutOfAnyTransaction();
-    FlushErrorState();
-    RESUME_INTERRUPTS();
-  }
-  PG_END_TRY();
+  ErrorData* error = pg::in_context(keep, [&] { return remote::catch_error(work); });
+  if (error == nullptr) return nullptr;
+  AbortOutOfAnyTransaction();
+  ereport(LOG, errcode(error->sqlerrcode), errmsg("a job was interrupted: %s", error->message));
   return error;
 }
 
@@ -163,6 +154,14 @@ void resume_job() {
   launch_runner();
 }
 
+void await_runner() {
+  const LOCKTAG lock = runner_lock();
+  LockAcquire(&lock, ShareLock, false, false);
+  LockRelease(&lock, ShareLock, false);
+  if (const std::optional<Job> job = active_job(); job && job->state == "halted") raise_outcome(*job);
+  sleep_for(kPollMilliseconds);
+}
+
 void run_jobs(Oid database) {
   BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
   before_shmem_exit([](int /*code*/, Datum) { LockReleaseSession(DEFAULT_LOCKMETHOD); }, 0);
@@ -178,10 +177,10 @@ void run_jobs(Oid database) {
   };
 
   ErrorData* error = nullptr;
-  for (bool more = true; more;) {
-    MemoryContextSwitchTo(context);
-    MemoryContextReset(context);
+  for (bool more = true; more; MemoryContextSwitchTo(TopMemoryContext)) {
     error = catching(error_context, [&] {
+      MemoryContextSwitchTo(context);
+      MemoryContextReset(context);
       in_transaction(take_over);  // again each time, since an abort releases the lock
       bool pause = false;
       if (error) in_transaction([&] { pause = record_failure(*error); });

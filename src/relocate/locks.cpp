@@ -6,6 +6,11 @@
 #include "colocate/relocate/calls.hpp"
 #include "colocate/remote/portable_tree.hpp"
 
+extern "C" {
+#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
+}
+
 namespace colocate::relocate {
 
 int switch_lock_timeout = 150;
@@ -91,6 +96,13 @@ int limit_lock_waits(TimestampTz deadline) {
   // The deadlock check is also what asks autovacuum to give way.
   set("deadlock_timeout", milliseconds_until(deadline) / 3 + 1);
   return settings;
+}
+
+long lock_patience(int failures) {
+  constexpr long kFirstMilliseconds = 50;
+  // A job that never gets its turn is the reason to raise the setting.
+  if (MyBgworkerEntry && std::exchange(ConfigReloadPending, 0)) ProcessConfigFile(PGC_SIGHUP);
+  return std::min<long>(switch_lock_timeout, kFirstMilliseconds << std::min(failures, 20));
 }
 
 void sleep_for(long milliseconds) {

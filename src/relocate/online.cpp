@@ -63,6 +63,7 @@ class OnlineCopy {
     }
     AcceptInvalidationMessages();
     if (basis_of(relocation_) != basis) start_over();
+    check_still_possible(relocation_);
     run_round(false);
     feed_.close();
 

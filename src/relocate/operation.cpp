@@ -100,7 +100,8 @@ struct Proposal {
   }
 
   bool suits_a_job() const {
-    return relations != NIL && !any_relation(relations, pg::is_locked_by_me) &&
+    return relations != NIL &&
+           !any_relation(relations, [](Oid relid) { return pg::is_locked_by_me(relid); }) &&
            !any_relation(relations, has_other_storage);
   }
 

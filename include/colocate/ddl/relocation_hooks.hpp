@@ -11,7 +11,7 @@ struct RelocationHooks {
   void (*place)(Oid relid, const catalog::Placement& placement);
 
   // Waits, or raises an error, until no row of the table is on a node that does not own it. Called on the
-  // home node before the table is locked for DDL or TRUNCATE.
+  // home node before the table is locked for DDL or TRUNCATE. InvalidOid stands for all tables.
   void (*await_rest)(Oid relid);
 };
 

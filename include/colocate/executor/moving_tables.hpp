@@ -12,6 +12,7 @@ namespace colocate::executor {
 // Whether a job is working on the table.
 bool is_moving(Oid relid);
 bool any_table_is_moving();
+List* moving_tables();  // OIDs
 
 // Identifies the run of a job that may now copy rows into the table.
 int64 copying_attempt(Oid relid);
@@ -40,6 +41,11 @@ PlannedStmt* plan_behind_gate(Query* query, const char* text, int options, Param
 // Raises a serialization failure if a started statement reads a table whose rows came to this node, or left
 // it, after its snapshot was taken.
 void check_snapshot_follows_switch(const QueryDesc* statement);
+void check_snapshot_follows_switch(Oid relid, Snapshot snapshot);
+
+// For a statement that is about to start, and may have waited for a switch since it took its snapshot: gives
+// it a new one, if its isolation level allows that.
+void renew_snapshot_after_switch(QueryDesc* statement);
 
 // The body of the trigger on colocate.catalog_move.
 void invalidate_move(const TriggerData& change);

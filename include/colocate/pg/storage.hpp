@@ -14,8 +14,8 @@ void index_row(ResultRelInfo* table, TupleTableSlot* row, EState* state);
 
 IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot snapshot, int key_count);
 
-// Whether this transaction has any lock on the relation.
-bool is_locked_by_me(Oid relid);
+// Whether this transaction has a lock on the relation, at least this strong.
+bool is_locked_by_me(Oid relid, LOCKMODE mode = AccessShareLock);
 
 // Waits for the transactions that now have any of the relations (OIDs) locked, except autovacuum's.
 void wait_for_lockers(List* relations);

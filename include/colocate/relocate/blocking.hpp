@@ -5,7 +5,8 @@
 
 namespace colocate::relocate {
 
-// Waits until no job is working on the table. Raises an error if this transaction would hold that job up.
+// Waits until no job is working on the table, or with InvalidOid on any. Raises an error if this transaction
+// would hold that job up.
 void await_rest(Oid relid);
 
 // Takes the locks that carry_out needs. What was read before them may be out of date.

@@ -15,6 +15,10 @@ void interrupt_runner();
 // Starts the worker if a job is waiting for one, as after a crash.
 void resume_job();
 
+// Waits for the worker's lock, so that lock_timeout and the deadlock detector apply, or else for a moment.
+// Raises the job's error if it is halted.
+void await_runner();
+
 // The worker's body.
 void run_jobs(Oid database);
 

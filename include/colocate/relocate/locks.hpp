@@ -33,11 +33,13 @@ void with_lock_deadline(TimestampTz deadline, Work&& work) {
   AtEOXact_GUC(true, settings);
 }
 
+long lock_patience(int failures);
+
 // Tries `lock(deadline)`, for a time that grows with the earlier `failures` up to the setting. Others queue
 // behind the attempt, so if it fails it releases what it got and pauses for them to catch up.
 template <class Lock>
 bool try_briefly(int failures, Lock&& lock) {
-  const long patience = std::min<long>(switch_lock_timeout, 50L << std::min(failures, 20));
+  const long patience = lock_patience(failures);
   const bool locked = pg::in_subtransaction(
       [&] {
         lock(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), patience));
