@@ -25,22 +25,22 @@ bool can_join_in_place(const Part& left, const Part& right, JoinType type, List*
 }
 
 // An unmatched row has one side's key, and is on its owner.
-void add_merged_key(Locus& joined, const Locus& left, const Locus& right, List* conjuncts) {
+void add_merged_key(const Query* query, Locus& joined, const Locus& left, const Locus& right,
+                    List* conjuncts) {
   const auto keys = colocation(left, right, conjuncts);
   if (!keys || keys->first->nullable || keys->second->nullable) return;
   Key merged{keys->first->columns};
   for (size_t i = 0; i < merged.columns.size(); ++i) {
+    const auto is_key = [i](const Key* key, const void* operand) {
+      return pg::is<Var>(strip_casts(operand)) && key->has(i, operand);
+    };
     List* members = NIL;
-    for (auto* a : pg::each<Node>(keys->first->members[i])) {
-      for (auto* b : pg::each<Node>(keys->second->members[i])) {
-        if (!pg::is<Var>(a) || !pg::is<Var>(b)) continue;
-        auto* either = pg::make_node<CoalesceExpr>();
-        either->coalescetype = exprType(a);
-        either->coalescecollid = exprCollation(a);
-        either->args = pg::list_of(a, b);
-        members = lappend(members, either);
+    pg::for_each<CoalesceExpr>(query, [&](CoalesceExpr* either, int depth) {
+      if (depth == 0 && list_length(either->args) == 2 && is_key(keys->first, linitial(either->args)) &&
+          is_key(keys->second, lsecond(either->args))) {
+        members = list_append_unique(members, either);
       }
-    }
+    });
     if (members == NIL) return;
     merged.members.push_back(members);
   }
@@ -82,7 +82,8 @@ Part place_outer_join(const Scope& scope, const JoinExpr* original, List* left_f
       const Locus nulled = right.locus.nulled();
       result.locus.keys = join->jointype == JOIN_FULL ? left.locus.nulled().keys : left.locus.keys;
       result.locus.keys.insert(result.locus.keys.end(), nulled.keys.begin(), nulled.keys.end());
-      if (join->jointype == JOIN_FULL) add_merged_key(result.locus, left.locus, right.locus, conjuncts);
+      if (join->jointype == JOIN_FULL)
+        add_merged_key(scope.query, result.locus, left.locus, right.locus, conjuncts);
     }
   }
   join->larg = left.tree;

@@ -147,6 +147,12 @@ const char* quoted_key(const Leaf& leaf) {
                   [&](const catalog::KeyColumn& column) { return quoted_column(leaf, column.attnum); });
 }
 
+bool is_in_primary_key(const Leaf& leaf, AttrNumber column) {
+  Oid constraint = InvalidOid;
+  return bms_is_member(column - FirstLowInvalidHeapAttributeNumber,
+                       get_primary_key_attnos(leaf.entry()->relid, true, &constraint));
+}
+
 [[noreturn]] void refuse(const ColumnClasses& classes, const Leaf& first, const Leaf& second) {
   const char* first_name = get_rel_name(first.entry()->relid);
   const char* second_name = get_rel_name(second.entry()->relid);
@@ -158,7 +164,10 @@ const char* quoted_key(const Leaf& leaf) {
   });
   const char* reason =
       pairs.empty() ? "the join does not equate those keys" : psprintf("they are joined on %s", columns);
-  const char* fix = psprintf("Make \"%s\" a reference table", second_name);
+  const bool first_is_looked_up = std::any_of(pairs.begin(), pairs.end(), [&](const auto& pair) {
+    return is_in_primary_key(first, pair.first) && !is_in_primary_key(second, pair.second);
+  });
+  const char* fix = psprintf("Make \"%s\" a reference table", first_is_looked_up ? first_name : second_name);
   if (classes.equate_keys(first, second)) {
     reason = "they are in different colocation groups";
     fix = psprintf("Colocate them with update_distributed_table_colocation(%s, %s)",

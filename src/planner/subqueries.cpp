@@ -86,7 +86,7 @@ void detach(Sizes& sizes, const Subquery& subquery, const Locus& outer) {
   Move* move = move_whole(subquery.query, locus);
   if (subquery.positive_in) place_by_tested_key(move, subquery.sublink, outer);
   if (estimated || one_row) {
-    label_move(move, rows, rows * kResultRowBytes, locus.group);
+    label_move(move, rows, rows * kResultRowBytes, outer.group);
   } else {
     move->strategy = executor::Strategy::lookup;
   }
