@@ -42,6 +42,12 @@ INSERT INTO purchase VALUES (:tenant, :id, now());
 {ITEMS}
 INSERT INTO payment VALUES (:tenant, :id, 49.95);
 COMMIT;"""
+NEW_ORDER = """
+\\set warehouse random(1, 24)
+\\set district random(1, 10)
+\\set customer random(1, 300)
+\\set item random(1, 4000)
+CALL new_order(:warehouse, :district, :customer, :item);"""
 TRANSFER = """
 \\set payer random(1, 5000)
 \\set payee random(1, 5000)
@@ -78,12 +84,8 @@ UPDATE account SET balance = balance + 1 WHERE branch_id = :branch AND account_i
     Throughput("order", "An order, five items and a payment", "tenants", ORDER),
     Throughput("order_call", "The same order as one call", "tenants",
                ORDER.partition("BEGIN;")[0] + "CALL place_order(:tenant, :id, :product);"),
-    Throughput("new_order", "A TPC-C-shaped new order, as one call", "wholesale", """
-\\set warehouse random(1, 24)
-\\set district random(1, 10)
-\\set customer random(1, 300)
-\\set item random(1, 4000)
-CALL new_order(:warehouse, :district, :customer, :item);"""),
+    Throughput("new_order_prepared", "A TPC-C-shaped new order as one call, prepared", "wholesale", NEW_ORDER),
+    Throughput("new_order_literal", "The same in literal SQL", "wholesale", NEW_ORDER, "simple"),
     Throughput("transfer", "A transfer between two nodes", "tenants", TRANSFER),
     Throughput("insert_100", "100-row INSERT across nodes", "tenants", HUNDRED_ROWS, "simple"),
     Throughput("local_prepared", "Undistributed table, prepared", "tenants", LOCAL_READ),
