@@ -1,9 +1,16 @@
 // The hooks and settings of connections and transactions.
 #include "colocate/entry/install.hpp"
 #include "colocate/pg/boundary.hpp"
+#include "colocate/pg/shared_memory.hpp"
+#include "colocate/remote/directory.hpp"
 #include "colocate/remote/participants.hpp"
 #include "colocate/remote/server.hpp"
 #include "colocate/txn/commit.hpp"
+
+#include "colocate/txn/cut.hpp"
+#include "colocate/txn/injection.hpp"
+#include "colocate/txn/isolation.hpp"
+#include "colocate/txn/maintenance.hpp"
 
 extern "C" {
 #include "catalog/pg_language.h"
@@ -18,6 +25,8 @@ post_parse_analyze_hook_type next_analyze;
 ProcessUtility_hook_type next_utility;
 object_access_hook_type next_object_access;
 fmgr_hook_type next_fmgr;
+ExecutorStart_hook_type next_executor_start;
+emit_log_hook_type next_log;
 
 // Only a client's own Query message qualifies, before a portal exists for it.
 bool asks_to_serve(const ParseState* parser, const Query* query) {
@@ -39,17 +48,36 @@ void after_analysis(ParseState* parser, Query* query, JumbleState* jumble) {
   if (next_analyze) next_analyze(parser, query, jumble);
 }
 
+const char* imported_snapshot(const Node* statement) {
+  if (!IsA(statement, VariableSetStmt)) return nullptr;
+  const auto* set = reinterpret_cast<const VariableSetStmt*>(statement);
+  if (set->kind != VAR_SET_MULTI || strcmp(set->name, "TRANSACTION SNAPSHOT") != 0) return nullptr;
+  return strVal(&static_cast<A_Const*>(linitial(set->args))->val);
+}
+
 void run_utility(PlannedStmt* plan, const char* text, bool read_only_tree, ProcessUtilityContext context,
                  ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* destination,
                  QueryCompletion* completion) {
   const Node* statement = plan->utilityStmt;
   const bool may_set = !IsA(statement, TransactionStmt) && !IsA(statement, ExecuteStmt) &&
                        !IsA(statement, FetchStmt) && !IsA(statement, CallStmt);
+  const char* snapshot = imported_snapshot(statement);
   // Extension scripts and maintenance commands change settings without a SET statement.
   if (may_set) remote::settings_may_have_changed();
   (next_utility ? next_utility : standard_ProcessUtility)(plan, text, read_only_tree, context, parameters,
                                                           environment, destination, completion);
   if (may_set) remote::settings_may_have_changed();
+  if (snapshot != nullptr) pg::boundary([&] { txn::import_cut(snapshot); });
+}
+
+void start_executor(QueryDesc* query, int eflags) {
+  if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0) pg::boundary([&] { txn::before_query(query); });
+  (next_executor_start ? next_executor_start : standard_ExecutorStart)(query, eflags);
+}
+
+void on_log(ErrorData* report) {
+  remote::explain_deadlock(report);
+  if (next_log) next_log(report);
 }
 
 // set_config can, and so can an extension's function such as pg_trgm's set_limit.
@@ -66,6 +94,7 @@ bool may_change_settings(Oid function) {
 
 void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int sub_id, void* argument) {
   if (access == OAT_FUNCTION_EXECUTE && may_change_settings(object)) remote::settings_may_change_any_time();
+  if (access == OAT_FUNCTION_EXECUTE && object == F_PG_EXPORT_SNAPSHOT) pg::boundary(txn::export_cut);
   if (next_object_access) next_object_access(access, catalog, object, sub_id, argument);
 }
 
@@ -78,13 +107,23 @@ void on_function_call(FmgrHookEventType event, FmgrInfo* function, Datum* state)
 void on_transaction_event(XactEvent event, void*) {
   pg::boundary([&] {
     switch (event) {
-      case XACT_EVENT_PRE_COMMIT: txn::before_commit(); return;
-      case XACT_EVENT_PRE_PREPARE: txn::before_prepare(); return;
+      case XACT_EVENT_PRE_COMMIT:
+        txn::before_commit();
+        txn::unpin_all(false);
+        return;
+      case XACT_EVENT_PRE_PREPARE:
+        txn::before_prepare();
+        txn::unpin_all(false);
+        return;
       case XACT_EVENT_COMMIT:
       case XACT_EVENT_PREPARE: txn::after_commit(); break;
-      case XACT_EVENT_ABORT: txn::after_abort(); break;
+      case XACT_EVENT_ABORT:
+        txn::unpin_all(true);
+        txn::after_abort();
+        break;
       default: return;
     }
+    txn::forget_isolation();
     remote::settings_at_end(true, event != XACT_EVENT_ABORT);
   });
 }
@@ -111,7 +150,12 @@ void define_settings() {
 
 void install_transactions() {
   define_settings();
+  pg::SharedArea::install();
   remote::install_session_state();
+  txn::install_injection_points();
+  txn::install_maintenance();
+  next_executor_start = std::exchange(ExecutorStart_hook, start_executor);
+  next_log = std::exchange(emit_log_hook, on_log);
   next_analyze = std::exchange(post_parse_analyze_hook, after_analysis);
   next_utility = std::exchange(ProcessUtility_hook, run_utility);
   next_object_access = std::exchange(object_access_hook, on_object_access);

@@ -1,6 +1,7 @@
 #include "colocate/pg/server.hpp"
 
 extern "C" {
+#include "access/twophase.h"
 #include "libpq/libpq.h"
 #include "port/pg_bswap.h"
 }
@@ -48,6 +49,15 @@ bool sync_comes_next() {
   const int type = pq_peekbyte();
   pq_endmsgread();
   return type == 'S';
+}
+
+bool runs_as(TransactionId xid, VirtualTransactionId id) {
+  const std::span<const PGPROC> all(ProcGlobal->allProcs, ProcGlobal->allProcCount + max_prepared_xacts);
+  return std::any_of(all.begin(), all.end(), [&](const PGPROC& process) {
+    VirtualTransactionId own;
+    GET_VXID_FROM_PGPROC(own, process);
+    return process.xid == xid && VirtualTransactionIdEquals(own, id);
+  });
 }
 
 void set_start_times(TimestampTz transaction, TimestampTz statement) {

@@ -92,7 +92,8 @@ const Service& Service::with_id(uint32 id) {
 
 Call* start(NodeId node, const Service& service, Access access, std::string_view request) {
   if (access == Access::detached) {
-    return pg::make_owned<LinkCall>(Link::detached(node), describe_call(node, service, access), request);
+    return pg::make_owned<LinkCall>(Link::detached(node), describe_call(node, service, access), request,
+                                    false);
   }
   if (IsParallelWorker() && node != catalog::this_node()) {
     ereport(ERROR, errcode(ERRCODE_INVALID_TRANSACTION_STATE),
@@ -106,7 +107,7 @@ Call* start(NodeId node, const Service& service, Access access, std::string_view
   Link& link = Link::to(node);
   CallHeader header = describe_call(node, service, access);
   header.for_node = relaying();
-  return pg::make_owned<LinkCall>(link, header, request);
+  return pg::make_owned<LinkCall>(link, header, request, access == Access::lone_write);
 }
 
 size_t wait_for_any(std::span<Call* const> calls) {
@@ -118,6 +119,14 @@ size_t wait_for_any(std::span<Call* const> calls) {
     links.clear();
     for (Call* call : calls) links.push_back(call->awaited_link());
     Link::wait(links);
+  }
+}
+
+void finish_all(std::span<Call* const> calls) {
+  pg::Vector<Call*> left(calls.begin(), calls.end());
+  while (!left.empty()) {
+    const auto ready = left.begin() + static_cast<ptrdiff_t>(wait_for_any(left));
+    if (!(*ready)->next()) left.erase(ready);
   }
 }
 

@@ -59,6 +59,7 @@ CallHeader describe_call(NodeId target, const Service& service, Access access) {
   header.service = service.id;
   header.target = target;
   header.access = access;
+  header.subtransaction = TopSubTransactionId;
   if (access == Access::control) return header;
   // Marking the command as used makes the next one see what this one writes.
   header.command = GetCurrentCommandId(is_write(access));

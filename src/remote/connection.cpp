@@ -210,14 +210,20 @@ void Connection::refuse(int code, const char* hint) const {
   pg_unreachable();
 }
 
-std::string Connection::failure_fields() const {
+std::string Connection::failure_fields(bool committing) const {
+  if (committing) {
+    return error_fields(ERRCODE_TRANSACTION_RESOLUTION_UNKNOWN,
+                        ("lost the connection to node " + name_ + " while committing").c_str(),
+                        failure_.c_str(),
+                        "The transaction may or may not have committed. Check once the node is back.");
+  }
   return error_fields(ERRCODE_CONNECTION_FAILURE, ("lost the connection to node " + name_).c_str(),
                       failure_.c_str(), "Run the transaction again once the node is back.");
 }
 
 void Connection::raise_failure() const {
   Writer fields;
-  fields.append(failure_fields());
+  fields.append(failure_fields(false));
   raise_report(fields.view());
   pg_unreachable();
 }

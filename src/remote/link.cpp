@@ -1,7 +1,9 @@
 #include "colocate/remote/link.hpp"
 
+#include "colocate/catalog/cache.hpp"
 #include "colocate/pg/memory.hpp"
 #include "colocate/pg/server.hpp"
+#include "colocate/remote/directory.hpp"
 #include "colocate/remote/relay.hpp"
 #include "colocate/remote/report.hpp"
 
@@ -16,7 +18,7 @@ namespace {
 constexpr int kTickMs = 500;
 constexpr int64 kTrustedIdleUs = 10'000;  // after longer, look whether the node has hung up
 constexpr int64 kCancelGraceUs = 20'000;  // most abandoned calls end sooner than a cancel would arrive
-constexpr int64 kDetachedCancelUs = 200'000;
+constexpr int64 kQuickCancelUs = 200'000;
 
 std::vector<Link*> every_link;  // never freed, so that a frame deep in the stack can keep its pointer
 uint64 last_link_id = 0;
@@ -41,8 +43,8 @@ void check_client() {
 
 }  // namespace
 
-LinkCall::LinkCall(Link& link, const CallHeader& header, std::string_view request)
-    : id_(link.put_call(header, request)) {
+LinkCall::LinkCall(Link& link, const CallHeader& header, std::string_view request, bool commits)
+    : id_(link.put_call(header, request)), commits_(commits) {
   link_ = &link;
   link.pending_.push_back({id_, this, header.access, header.subtransaction, header.savepoints, false});
   link.flushed_ = link.connection_.flush();
@@ -53,6 +55,10 @@ std::optional<std::string_view> LinkCall::next() {
   while (!outcome_.ready()) {
     Link* const link = link_;
     Link::wait({&link, 1});
+  }
+  if (commits_ && outcome_.ended) {
+    if (outcome_.error.empty()) QueryCancelPending = false;
+    CHECK_FOR_INTERRUPTS();
   }
   return outcome_.next();
 }
@@ -131,6 +137,7 @@ void Link::ensure_connected() {
         if (!opened) connection_.close();
       });
   MemoryContextDelete(scratch);
+  list_backend({catalog::this_node(), MyProcPid});
   id_ = ++last_link_id;
   inbox_ = std::make_shared<Inbox>();
   sent_session_.reset();
@@ -150,6 +157,7 @@ uint32 Link::put_call(const CallHeader& header, std::string_view request) {
     transaction.savepoints = std::max(transaction.savepoints, header.savepoints);
   }
   silent_since_ = 0;
+  listing_of(MyProc).deadlock_timeout_ms = DeadlockTimeout;
   connection_.put(FrameKind::call, ++last_call_, bytes_of(header), request);
   return last_call_;
 }
@@ -178,7 +186,7 @@ void Link::abandon(uint32 call) {
   if (!is_detached_ && !abandoned->doomed) return;
   HOLD_INTERRUPTS();
   if (is_detached_) {
-    connection_.cancel(pg::steady_clock() + kDetachedCancelUs);
+    connection_.cancel(pg::steady_clock() + kQuickCancelUs);
     disconnect("The call was abandoned.");
   } else {
     settle();
@@ -189,7 +197,7 @@ void Link::abandon(uint32 call) {
 void Link::doom_calls(int savepoints) {
   if (is_detached_) return;
   for (Pending& call : pending_) {
-    if (call.savepoints < savepoints || call.access == Access::control) continue;
+    if (call.savepoints < savepoints || (call.access == Access::control && call.call == nullptr)) continue;
     call.doomed = true;
     if (call.call == nullptr || (savepoints > 0 && call.access == Access::read)) continue;
     LinkCall* const owner = std::exchange(call.call, nullptr);
@@ -213,9 +221,8 @@ void Link::settle() {
   const int64 give_up = pg::steady_clock() + timeout;
   // A cancel that arrives before its call has begun is lost, so it is repeated.
   for (int64 grace = kCancelGraceUs; busy(); grace *= 2) {
-    const bool may_cancel = all([](const Pending& call) {
-      return call.access != Access::control && (call.doomed || call.access == Access::read);
-    });
+    const bool may_cancel =
+        all([](const Pending& call) { return call.doomed || call.access == Access::read; });
     const int64 deadline = may_cancel ? std::min(pg::steady_clock() + grace, give_up) : 0;
     while (busy() && wait({&self, 1}, deadline)) {
     }
@@ -244,9 +251,9 @@ void Link::notice_failure() {
   for (const Pending& call : pending_) {
     if (call.call == nullptr) continue;
     call.call->link_ = nullptr;
-    call.call->lost_ = true;
+
     call.call->outcome_.ended = true;
-    call.call->outcome_.error = connection_.failure_fields();
+    call.call->outcome_.error = connection_.failure_fields(call.call->commits_);
   }
   pending_.clear();
 }
@@ -277,8 +284,9 @@ void Link::accept_answer(Frame frame) {
       transaction.wrote |= state.wrote;
       transaction.may_have_written |= state.wrote;
       transaction.deferred = state.deferred;
+      transaction.failed = state.failed;
       if (state.used_command && !IsInParallelMode()) GetCurrentCommandId(true);
-      if (!state.open && !busy()) transaction = {};
+      if (!state.open && !busy()) transaction = {.failed = state.failed};
     }
   }
   if (call != nullptr) {
@@ -347,6 +355,20 @@ void Link::check_silence() {
   silent_since_ = 0;
 }
 
+bool Link::is_committing() const {
+  return std::any_of(pending_.begin(), pending_.end(),
+                     [](const Pending& p) { return p.call && p.call->commits_; });
+}
+
+void Link::pass_cancel_on() {
+  const int64 now = pg::steady_clock();
+  if (now - cancelled_at_ < kCancelGraceUs) return;
+  HOLD_INTERRUPTS();
+  connection_.cancel(now + kQuickCancelUs);
+  RESUME_INTERRUPTS();
+  cancelled_at_ = pg::steady_clock();
+}
+
 // A link that nobody awaits is not read while it has calls, so that its node waits instead of filling the
 // disk.
 void Link::watch(bool awaited) {
@@ -387,6 +409,7 @@ bool Link::wait(std::span<Link* const> links, int64 deadline) {
   for (Link* link : every_link) {
     if (!link->broken()) link->watch(std::find(links.begin(), links.end(), link) != links.end());
   }
+  const bool hold_cancel = std::any_of(links.begin(), links.end(), std::mem_fn(&Link::is_committing));
   keep_ticking();
   const long timeout = deadline == 0 ? -1 : std::max<long>(0, (deadline - pg::steady_clock() + 999) / 1000);
   std::array<WaitEvent, 8> events;
@@ -398,14 +421,18 @@ bool Link::wait(std::span<Link* const> links, int64 deadline) {
     link->connection_.read();
     link->dispatch();
   }
-  if (ticked) {
-    ticked = false;
+  for (Link* link : links) {
+    if (QueryCancelPending && link->is_committing()) link->pass_cancel_on();
+  }
+  if (hold_cancel) HOLD_CANCEL_INTERRUPTS();
+  if (std::exchange(ticked, false)) {
     check_client();
     for (Link* link : links) {
       if (link->busy()) link->check_silence();
     }
   }
   CHECK_FOR_INTERRUPTS();
+  if (hold_cancel) RESUME_CANCEL_INTERRUPTS();
   return deadline == 0 || pg::steady_clock() < deadline;
 }
 

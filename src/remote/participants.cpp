@@ -42,13 +42,19 @@ pg::Vector<Link*> participants() {
   return links;
 }
 
+bool has_participants() { return std::any_of(Link::all().begin(), Link::all().end(), takes_part); }
+
 bool transaction_is_untouched() {
-  return !TransactionIdIsValid(GetTopTransactionIdIfAny()) &&
-         std::none_of(Link::all().begin(), Link::all().end(), takes_part);
+  return !TransactionIdIsValid(GetTopTransactionIdIfAny()) && !has_participants();
 }
 
-LinkCall* start_control(Link& link, const Service& service, std::string_view request) {
-  return pg::make_owned<LinkCall>(link, describe_call(link.node(), service, Access::control), request);
+LinkCall* start_control(Link& link, const Service& service, std::string_view request, bool commits) {
+  return pg::make_owned<LinkCall>(link, describe_call(link.node(), service, Access::control), request,
+                                  commits);
+}
+
+void abandon_control_calls() {
+  if (!proc_exit_inprogress) stop_calls(0);
 }
 
 void release_savepoint_on_nodes() {
@@ -75,7 +81,7 @@ void roll_back_savepoint_on_nodes() {
 }
 
 void end_transaction_on_nodes(bool commit) {
-  if (std::none_of(Link::all().begin(), Link::all().end(), takes_part)) return;
+  if (!has_participants()) return;
   if (proc_exit_inprogress) {
     for (Link* link : Link::all()) link->disconnect("The session is ending.");
     return;

@@ -2,6 +2,7 @@
 
 #include "colocate/pg/scan.hpp"
 #include "colocate/pg/server.hpp"
+#include "colocate/remote/report.hpp"
 #include "colocate/remote/server.hpp"
 
 namespace colocate::remote::served {
@@ -50,10 +51,13 @@ class CommandMap {
 };
 
 CommandMap commands;
+std::string first_error;
 
 struct State {
   bool open = false;
-  bool kept = false;     // by Access::keep
+  bool kept = false;  // by Access::keep
+  bool held = false;
+  bool fired = false;    // the deferred triggers, since the last call
   bool written = false;  // by a write, or an isolation level that keeps its snapshot
   int savepoints = 0;
   std::optional<int> failed_at;  // the savepoint depth that the coordinator has yet to roll back
@@ -70,11 +74,9 @@ void forget() {
 // PostgreSQL asserts that a transaction starts outside any security context.
 void leave_security_context() { SetUserIdAndSecContext(GetOuterUserId(), 0); }
 
+// The client may hear of a later call before it hears of the one that failed.
 void check_not_failed() {
-  if (!state.failed_at) return;
-  ereport(ERROR, errcode(ERRCODE_IN_FAILED_SQL_TRANSACTION),
-          errmsg("the transaction has already failed on another node"),
-          errhint("That node's log has the first error."));
+  if (state.failed_at) raise_report(first_error);
 }
 
 void release_all_savepoints() {
@@ -104,6 +106,7 @@ bool has_queued_a_trigger() {
 }
 
 void note_access(const CallHeader& header) {
+  state.fired = false;
   state.kept |= header.access == Access::keep;
   state.written |= is_write(header.access) || header.isolation > XACT_READ_COMMITTED;
   if (header.access != Access::detached &&
@@ -150,7 +153,7 @@ void end_call(const CallHeader& header) {
   }
 }
 
-void fail_call(const CallHeader& header) {
+void fail_call(const CallHeader& header, const ErrorData& error) {
   if (header.access == Access::detached || (!state.failed_at && (!state.open || !is_kept()))) {
     abort();
   } else if (!state.failed_at) {
@@ -162,21 +165,34 @@ void fail_call(const CallHeader& header) {
       roll_back_savepoint(depth);
     }
     state.failed_at = depth;
+    first_error = error_fields(error);
   }
 }
 
 NodeState report_state() {
-  if (!state.open) return {state.failed_at.has_value(), false, false, false};
-  const bool wrote = has_xid();
-  return {true, wrote, wrote && GetCurrentCommandId(false) != state.command_at_call,
-          wrote && has_queued_a_trigger() && has_deferrable_triggers()};
+  const bool failed = state.failed_at.has_value();
+  if (!state.open) return {.open = failed, .failed = failed};
+  NodeState report = report_inner_state();
+  report.failed = failed;
+  report.used_command = report.wrote && GetCurrentCommandId(false) != state.command_at_call;
+  return report;
 }
 
-bool is_kept() { return state.kept || state.written || has_xid(); }
+NodeState report_inner_state() {
+  const bool wrote = has_xid();
+  return {.open = true,
+          .wrote = wrote,
+          .deferred = wrote && !state.fired && has_queued_a_trigger() && has_deferrable_triggers()};
+}
 
-void stop_keeping() { state.kept = false; }
+bool is_kept() { return state.kept || state.held || state.written || has_xid(); }
 
-int savepoints() { return state.savepoints; }
+void hold(bool held) { state.held = held && state.open; }
+
+void begin_own_transaction() {
+  leave_security_context();
+  StartTransactionCommand();
+}
 
 CommandId local_command(CommandId coordinators) {
   if (!serving()) return coordinators;
@@ -196,7 +212,9 @@ void roll_back_savepoint(int depth) {
 
 void fire_deferred_triggers() {
   release_all_savepoints();
-  if (state.open) AfterTriggerFireDeferred();
+  if (!state.open) return;
+  AfterTriggerFireDeferred();
+  state.fired = true;
 }
 
 void prepare(const char* gid) {

@@ -4,6 +4,7 @@
 #include "colocate/pg/memory.hpp"
 #include "colocate/pg/server.hpp"
 #include "colocate/remote/caller_socket.hpp"
+#include "colocate/remote/directory.hpp"
 #include "colocate/remote/report.hpp"
 #include "colocate/remote/served_transaction.hpp"
 
@@ -155,7 +156,8 @@ ErrorData* contain(Work&& work) {
   return error;
 }
 
-void answer(Incoming& call, const ErrorData* error, NodeState state) {
+void answer(Incoming& call, ErrorData* error, NodeState state) {
+  if (error != nullptr) explain_deadlock(error);
   if (call.header().silent) {
     // The caller would not learn that the two sides now disagree.
     if (error != nullptr) elog(FATAL, "could not follow the coordinator's transaction: %s", error->message);
@@ -171,8 +173,10 @@ void answer(Incoming& call, const ErrorData* error, NodeState state) {
 void serve_inner(Incoming& call) {
   call.started = true;
   const CallHeader header = call.header();
-  const bool may_write =
-      !in_own_subtransaction() && header.subtransaction == server->running->call->header().subtransaction;
+  const CallHeader& outer = server->running->call->header();
+  const bool may_write = !in_own_subtransaction() &&
+                         (outer.access == Access::control ? header.savepoints == 0
+                                                          : header.subtransaction == outer.subtransaction);
   MemoryContext memory = pg::new_context(CurrentMemoryContext, "colocate inner call");
   MemoryContext previous = MemoryContextSwitchTo(memory);
   ErrorContextCallback* const outer_context = std::exchange(error_context_stack, nullptr);
@@ -195,8 +199,8 @@ void serve_inner(Incoming& call) {
     }
   });
   error_context_stack = outer_context;
-  const bool wrote = TransactionIdIsValid(GetTopTransactionIdIfAny());
-  answer(call, fatal ? fatal : error, {served::is_kept(), wrote, false, false});
+  answer(call, fatal ? fatal : error,
+         fatal ? NodeState{.open = true, .failed = true} : served::report_inner_state());
   // The error reaches the outer call too, which alone can roll it back.
   if (fatal != nullptr) ReThrowError(fatal);
   MemoryContextSwitchTo(previous);
@@ -232,6 +236,7 @@ void serve_outer(Incoming& call, MemoryContext memory) {
       if (!call.session) Reader::malformed();
       served::begin_call(header);
       adopt_session(call.session);
+      listing_of(MyProc).deadlock_timeout_ms = DeadlockTimeout;
       MemoryContextSwitchTo(memory);
     }
     pgstat_report_activity(STATE_RUNNING, Service::with_id(header.service).name);
@@ -247,7 +252,8 @@ void serve_outer(Incoming& call, MemoryContext memory) {
   });
   HOLD_INTERRUPTS();
   if (error != nullptr) {
-    served::fail_call(header);
+    explain_deadlock(error);
+    served::fail_call(header, *error);
     if (!IsTransactionState()) {
       if (MyReplicationSlot != nullptr) ReplicationSlotRelease();
       jit_reset_after_error();
@@ -256,7 +262,10 @@ void serve_outer(Incoming& call, MemoryContext memory) {
   }
   MemoryContextSwitchTo(memory);
   if (error == nullptr) error = contained;
-  if (error != nullptr) recover(*error);
+  if (error != nullptr) {
+    state.failed |= header.access == Access::control;
+    recover(*error);
+  }
   answer(call, error, state);
   RESUME_INTERRUPTS();
 }
@@ -344,6 +353,7 @@ void serve() {
   configure_backend();
   server = new Server{CallerSocket::take_over()};
   shake_hands();
+  list_backend({server->caller.caller, server->caller.caller_pid});
   set_ps_display(psprintf("serving node %d pid %d", server->caller.caller, server->caller.caller_pid));
   for (;;) {
     MemoryContextSwitchTo(memory);

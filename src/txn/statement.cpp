@@ -3,7 +3,8 @@
 #include "colocate/catalog/cache.hpp"
 #include "colocate/pg/server.hpp"
 #include "colocate/remote/participants.hpp"
-#include "colocate/remote/served_transaction.hpp"
+#include "colocate/txn/isolation.hpp"
+#include "colocate/txn/ungated_cut.hpp"
 
 extern "C" {
 #include "tcop/pquery.h"
@@ -12,76 +13,185 @@ extern "C" {
 namespace colocate::txn {
 namespace {
 
-struct Stamp {
-  uint32 service;
-  CommandId snapshot_command;
-  CommandId output_command;
-  bool latest;
-  bool local;
-  bool crosscheck;
-  bool writes;
-};
+using remote::Access;
 
-const Stamp* current = nullptr;
-
-void serve_statement(remote::Request& request) {
-  const auto stamp = request.body.get<Stamp>();
-  const Stamp* outer = std::exchange(current, &stamp);
-  remote::Service::with_id(stamp.service).handler(request);
-  current = outer;
+bool needs_cut(const Reach& reach) {
+  return reach.nodes.size() > 1 && !reach.blind && !IsolationUsesXactSnapshot();
 }
 
-const remote::Service statement_service("statement", serve_statement);
+bool includes(std::span<const NodeId> nodes, NodeId node) {
+  return std::binary_search(nodes.begin(), nodes.end(), node);
+}
 
-class PlainStatement final : public Statement {
+// What statements have in common: a stamp for other nodes, and snapshots for this one.
+class StampedStatement : public Statement {
  public:
-  PlainStatement(Snapshot snapshot, Snapshot crosscheck, const Reach& reach)
-      : snapshot_(snapshot), stamp_{0,
-                                    snapshot->curcid,
-                                    GetCurrentCommandId(reach.writes),
-                                    false,
-                                    false,
-                                    crosscheck != nullptr,
-                                    reach.writes} {}
-
   Snapshot local_snapshot() const override { return snapshot_; }
 
-  remote::Call* start(NodeId node, const remote::Service& service, remote::Access access,
+  remote::Call* start(NodeId node, const remote::Service& service, Access access,
                       std::string_view request) override {
     Stamp stamp = stamp_;
-    stamp.service = service.id;
-    stamp.local = node == catalog::this_node();
-    stamp.latest = remote::serving() && !stamp.local;
-    remote::Writer stamped;
-    stamped.put(stamp);
-    stamped.append(request);
-    return remote::start(node, statement_service, access, stamped.view());
+    if (node == catalog::this_node()) {
+      stamp = {.own_snapshot = snapshot_,
+               .own_crosscheck = crosscheck_,
+               .sees_before = snapshot_->curcid,
+               .output = output_,
+               .commands = Commands::callees,
+               .writes = stamp_.writes};
+    } else if (stamp.cut == 0) {
+      stamp.in_flight = commits_in_flight(node);
+    }
+    return start_stamped(node, stamp, service, access, request);
   }
+
+ protected:
+  StampedStatement(Snapshot snapshot, Snapshot crosscheck, const Reach& reach)
+      : snapshot_(snapshot), crosscheck_(crosscheck), output_(GetCurrentCommandId(reach.writes)) {
+    stamp_.sees_before = snapshot->curcid;
+    stamp_.output = output_;
+    stamp_.writes = reach.writes;
+    stamp_.crosscheck = crosscheck != nullptr;
+  }
+  ~StampedStatement() = default;
+
+  void read_own_rows_from_cut() {
+    Snapshot pinned = pinned_snapshot(stamp_.cut);
+    if (pinned == nullptr) return;
+    pinned->curcid = snapshot_->curcid;
+    snapshot_ = pinned;
+  }
+
+  Stamp stamp_{};
 
  private:
   Snapshot snapshot_;
-  Stamp stamp_;
+  const Snapshot crosscheck_;
+  const CommandId output_;
+};
+
+class CoordinatedStatement final : public StampedStatement {
+ public:
+  CoordinatedStatement(Snapshot snapshot, Snapshot crosscheck, const Reach& reach)
+      : StampedStatement(snapshot, crosscheck, reach) {
+    check_isolation(reach.nodes);
+    if (!needs_cut(reach)) return;
+    nodes_.assign(reach.nodes.begin(), reach.nodes.end());
+    stamp_.unpin = reach.one_round;
+    // This node's snapshot is in use from the start, so it could not be taken again.
+    if (reach.one_round && !reach.writes && !includes(nodes_, catalog::this_node()) &&
+        !commits_are_likely()) {
+      for (const NodeId node : nodes_) remote::connection_id(node);
+      ungated_ = pg::make_owned<UngatedCut>(
+          [](void* self) { return static_cast<CoordinatedStatement*>(self)->cut(); }, this);
+    } else {
+      cut();
+    }
+  }
+
+  remote::Call* start(NodeId node, const remote::Service& service, Access access,
+                      std::string_view request) override {
+    if (ungated_ != nullptr && access != Access::read) ungated_->give_up();
+    if (ungated_ != nullptr && ungated_->is_open())
+      return ungated_->start(node, stamp_, service, access, request);
+    if (ungated_ != nullptr && stamp_.cut == 0) elog(ERROR, "a statement of one round has begun another");
+    return StampedStatement::start(node, service, access, request);
+  }
+
+  const Stamp& stamp() const { return stamp_; }
+
+ private:
+  Stamp cut() {
+    stamp_.cut = take_cut(nodes_);
+    pg::on_reset(nodes_.get_allocator().context, [this] { release_cut(stamp_.cut, nodes_); });
+    read_own_rows_from_cut();
+    return stamp_;
+  }
+
+  pg::Vector<NodeId> nodes_;
+  UngatedCut* ungated_ = nullptr;
+};
+
+// A statement of a function or trigger that runs on a node. The coordinator begins it, unless it is one call.
+
+struct Begin {
+  CutId ended;            // the cut of an earlier statement that the node is done with, or zero
+  CommandId sees_before;  // or InvalidCommandId for all that has been done
+  bool writes;
+  bool blind;
+  uint8 padding[2];
+};
+
+// By cut, the contexts of the statements that the coordinator has begun for nodes.
+std::unordered_map<CutId, MemoryContext> begun_for_nodes;
+
+void serve_begin(remote::Request& request) {
+  const auto begin = request.body.get<Begin>();
+  pg::Vector<NodeId> nodes;
+  while (!request.body.empty()) nodes.push_back(request.body.get<NodeId>());
+  if (const auto ended = begun_for_nodes.find(begin.ended); ended != begun_for_nodes.end())
+    MemoryContextDelete(ended->second);
+
+  CommandCounterIncrement();
+  SnapshotData snapshot{};
+  snapshot.curcid = begin.sees_before == InvalidCommandId ? GetCurrentCommandId(false) : begin.sees_before;
+  MemoryContext memory = pg::new_context(TopTransactionContext, "colocate statement of a node");
+  const Stamp stamp = pg::in_context(memory, [&] {
+    return pg::make<CoordinatedStatement>(&snapshot, nullptr,
+                                          Reach{nodes, NIL, false, begin.writes, begin.blind})
+        ->stamp();
+  });
+  request.reply(remote::bytes_of(stamp));
+  if (stamp.cut == 0) {
+    MemoryContextDelete(memory);
+    return;
+  }
+  begun_for_nodes[stamp.cut] = memory;
+  pg::on_reset(memory, [cut = stamp.cut] { begun_for_nodes.erase(cut); });
+}
+
+const remote::Service begin_service("begin statement", serve_begin);
+
+class RelayedStatement final : public StampedStatement {
+ public:
+  RelayedStatement(Snapshot snapshot, Snapshot crosscheck, const Reach& reach)
+      : StampedStatement(snapshot, crosscheck, reach) {
+    if (reach.nodes.empty() || (reach.nodes.size() == 1 && reach.nodes[0] == catalog::this_node())) return;
+    const Stamp* enclosing = reach.writes ? nullptr : enclosing_stamp(snapshot);
+    if (needs_cut(reach) || !reach.one_round || IsolationUsesXactSnapshot()) {
+      begin_at_coordinator(reach, enclosing);
+    } else if (enclosing != nullptr) {
+      stamp_.sees_before = stamp_.output = enclosing->sees_before;
+      stamp_.cut = enclosing->cut;
+      stamp_.cut_is_optional = true;
+      stamp_.in_flight.any = true;
+    } else {
+      stamp_.commands = Commands::latest;
+    }
+  }
+
+ private:
+  void begin_at_coordinator(const Reach& reach, const Stamp* enclosing) {
+    static CutId last_ended = 0;
+    remote::Writer request;
+    request.put(Begin{std::exchange(last_ended, 0), enclosing ? enclosing->sees_before : InvalidCommandId,
+                      reach.writes, reach.blind});
+    for (const NodeId node : reach.nodes) request.put(node);
+    const bool crosscheck = stamp_.crosscheck;
+    stamp_ = remote::answer_of<Stamp>(
+        remote::start(remote::coordinator(), begin_service, Access::read, request.view()));
+    stamp_.crosscheck = crosscheck;
+    if (stamp_.cut == 0) return;
+    read_own_rows_from_cut();
+    // The coordinator's word to unpin waits until the call that is being served has ended.
+    pg::on_reset(CurrentMemoryContext, [cut = stamp_.cut] { unpin(last_ended = cut); });
+  }
 };
 
 }  // namespace
 
 Statement* Statement::begin(Snapshot snapshot, Snapshot crosscheck, const Reach& reach) {
-  return pg::make<PlainStatement>(snapshot, crosscheck, reach);
-}
-
-StatementOnNode join_statement(List*) {
-  const auto command = [&](CommandId id) {
-    return current->latest  ? GetCurrentCommandId(false)
-           : current->local ? id
-                            : remote::served::local_command(id);
-  };
-  const CommandId sees = command(current->snapshot_command);
-  const CommandId output = command(current->output_command);
-  if (current->writes) GetCurrentCommandId(true);
-  PopActiveSnapshot();
-  PushCopiedSnapshot(GetTransactionSnapshot());
-  GetActiveSnapshot()->curcid = sees;
-  return {GetActiveSnapshot(), InvalidSnapshot, output};
+  if (remote::serving()) return pg::make<RelayedStatement>(snapshot, crosscheck, reach);
+  return pg::make<CoordinatedStatement>(snapshot, crosscheck, reach);
 }
 
 bool statement_is_whole_transaction() {

@@ -21,6 +21,9 @@ std::string_view cancel_key();
 // Whether the client's next message has arrived and is a Sync.
 bool sync_comes_next();
 
+// Whether the transaction `xid`, prepared or not, is the one that holds locks under `id`.
+bool runs_as(TransactionId xid, VirtualTransactionId id);
+
 // Sets now() and statement_timestamp().
 void set_start_times(TimestampTz transaction, TimestampTz statement);
 

@@ -95,6 +95,17 @@ Call* start(NodeId node, const Service& service, Access access, std::string_view
 // Waits until one of the calls is ready, and returns its index.
 size_t wait_for_any(std::span<Call* const> calls);
 
+// Waits for all the calls, serving whichever node needs the coordinator meanwhile.
+void finish_all(std::span<Call* const> calls);
+
+// The end of a call whose only reply is one T.
+template <class T>
+T answer_of(Call* call) {
+  const T answer = Reader(call->next().value_or("")).get<T>();
+  call->finish();
+  return answer;
+}
+
 // Whether this backend serves another node's session.
 bool serving();
 

@@ -33,7 +33,7 @@ class Connection final : public Channel {
 
   bool broken() const { return broken_; }
   void fail(const char* reason);
-  std::string failure_fields() const;
+  std::string failure_fields(bool committing) const;
   [[noreturn]] void raise_failure() const;
 
   // Interrupts what the node's backend is doing. Returns once it has been signalled, or false at `deadline`.

@@ -53,6 +53,7 @@ static_assert(sizeof(CallHeader) % MAXIMUM_ALIGNOF == 0);
 struct NodeState {
   bool open;
   bool wrote;
+  bool failed;
   bool used_command;  // this call wrote
   bool deferred;      // deferred triggers may be waiting
 };

@@ -15,7 +15,9 @@ enum class Delivery {
 // A call over a link.
 class LinkCall final : public Call {
  public:
-  LinkCall(Link& link, const CallHeader& header, std::string_view request);
+  // A call that `commits` is never given up for a cancel, or the client would be told of a rollback that did
+  // not happen. The cancel is passed on, and the node decides.
+  LinkCall(Link& link, const CallHeader& header, std::string_view request, bool commits);
   ~LinkCall() { abandon(); }
 
   std::optional<std::string_view> next() override;
@@ -26,17 +28,12 @@ class LinkCall final : public Call {
 
   Link* awaited_link() override { return link_; }
 
-  bool succeeded() const { return outcome_.ended && outcome_.error.empty(); }
-
-  // Whether the connection broke before the node said how the call ended.
-  bool lost() const { return lost_; }
-
  private:
   friend class Link;
 
   Link* link_ = nullptr;
   uint32 id_ = 0;
-  bool lost_ = false;
+  const bool commits_;
   Outcome outcome_;
 };
 
@@ -48,6 +45,7 @@ class Link {
     bool wrote = false;
     bool may_have_written = false;  // also true of a write that failed or has not answered
     bool deferred = false;
+    bool failed = false;  // and has not been rolled back to a savepoint
     int savepoints = 0;
   };
 
@@ -115,6 +113,8 @@ class Link {
   bool serve_node();
   void notice_failure();
   void check_silence();
+  bool is_committing() const;
+  void pass_cancel_on();
   void watch(bool awaited);
   Pending* pending(uint32 call);
 
@@ -127,6 +127,7 @@ class Link {
   SessionState sent_session_;
   TimestampTz last_used_ = 0;
   int64 silent_since_ = 0;
+  int64 cancelled_at_ = 0;
   size_t frames_seen_ = 0;
   int wait_position_ = -1;
   uint32 wait_events_ = 0;

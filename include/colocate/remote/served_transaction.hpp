@@ -16,24 +16,23 @@ void begin_inner_call(const CallHeader& header);
 void end_call(const CallHeader& header);
 
 // Rolls back as far as a failed call requires. The rest then fails until the coordinator has rolled back too.
-void fail_call(const CallHeader& header);
+void fail_call(const CallHeader& header, const ErrorData& error);
 
 // What the coordinator must know of the transaction.
 NodeState report_state();
+NodeState report_inner_state();
 
 // Whether the transaction lasts beyond the call in progress, so far.
 bool is_kept();
 
-// Lets the transaction end with the call in progress, if only Access::keep has kept it.
-void stop_keeping();
-
-// The subtransactions that mirror the coordinator's.
-int savepoints();
+// Keeps the transaction for a while, as a pinned snapshot needs.
+void hold(bool held);
 
 // This node's command id for one of the coordinator's.
 CommandId local_command(CommandId coordinators);
 
 // For the handlers of control calls.
+void begin_own_transaction();  // the handler commits it
 void release_savepoint(int depth);
 void roll_back_savepoint(int depth);
 void fire_deferred_triggers();

@@ -1,0 +1,220 @@
+#include "colocate/txn/isolation.hpp"
+
+#include "colocate/catalog/cache.hpp"
+#include "colocate/pg/nodes.hpp"
+#include "colocate/remote/directory.hpp"
+#include "colocate/remote/participants.hpp"
+#include "colocate/remote/report.hpp"
+#include "colocate/remote/served_transaction.hpp"
+#include "colocate/remote/server.hpp"
+#include "colocate/txn/cut.hpp"
+#include "colocate/txn/in_doubt.hpp"
+
+extern "C" {
+#include "access/xlog.h"
+}
+
+namespace colocate::txn {
+namespace {
+
+using remote::Access;
+
+struct {
+  bool has_cut = false;
+  bool imported = false;
+  bool exported = false;
+  std::vector<NodeId> in_cut;
+  std::optional<NodeId> serializable_on;
+} transaction;
+
+bool is_clients_backend() { return MyBackendType == B_BACKEND && remote::served_session() == nullptr; }
+
+bool has_other_nodes() { return catalog::active() && catalog::nodes().size() > 1 && !RecoveryInProgress(); }
+
+// A node that is down is left out, so that only the statements that need it fail.
+bool can_reach(NodeId node) {
+  ErrorData* error = remote::catch_error([&] { remote::connection_id(node); });
+  if (error == nullptr) return true;
+  if (ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_CONNECTION_EXCEPTION &&
+      error->sqlerrcode != ERRCODE_TOO_MANY_CONNECTIONS) {
+    ReThrowError(error);
+  }
+  return false;
+}
+
+// This node's snapshot moves forward to the cut, in each copy that the first statement has made.
+void cut_repeatable_read(Snapshot statements) {
+  pg::Vector<NodeId> nodes;
+  for (const NodeId node : catalog::node_ids()) {
+    if (node == catalog::this_node() ? is_clients_backend() : can_reach(node)) nodes.push_back(node);
+  }
+  transaction.has_cut = true;
+  transaction.in_cut = {catalog::this_node()};
+  if (!std::binary_search(nodes.begin(), nodes.end(), kHomeNode) && catalog::this_node() != kHomeNode) return;
+  take_transaction_cut(nodes);
+  transaction.in_cut.insert(transaction.in_cut.end(), nodes.begin(), nodes.end());
+  if (!is_clients_backend()) return;
+  if (statements != nullptr && statements->copied) advance_snapshot(statements, GetTransactionSnapshot());
+  if (ActiveSnapshotSet()) advance_snapshot(GetActiveSnapshot(), GetTransactionSnapshot());
+}
+
+const remote::Service catch_up_service("await commits", [](remote::Request& request) {
+  remote::served::begin_own_transaction();
+  await_commits(request.body.get<CommitsInFlight>(), NIL);
+  await_leftovers();
+  CommitTransactionCommand();
+});
+
+void claim_for_serializable(NodeId node) {
+  if (transaction.serializable_on == node) return;
+  if (transaction.serializable_on) {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("a serializable transaction cannot use rows on two nodes"),
+            errdetail("It needs rows on node %s and on node %s.",
+                      catalog::node_name(*transaction.serializable_on), catalog::node_name(node)),
+            errhint("Filter every table by the same distribution key, or use REPEATABLE READ."));
+  }
+  transaction.serializable_on = node;
+  if (node == catalog::this_node()) return;
+  // The node's first call takes the snapshot for good, so what the session has seen must be there by then.
+  remote::Link& link = remote::Link::to(node);
+  if (link.transaction.open || link.busy()) return;
+  remote::start_control(link, catch_up_service, remote::bytes_of(commits_in_flight(node)))->finish();
+}
+
+// A plan with a distributed table says for itself which nodes it reaches.
+void claim_local_rows(const PlannedStmt* plan) {
+  std::optional<NodeId> node;
+  for (const Oid relation : pg::each<Oid>(plan->relationOids)) {
+    const catalog::TableKind kind = catalog::table(relation).kind;
+    if (kind == catalog::TableKind::distributed) return;
+    if (kind == catalog::TableKind::home) node = kHomeNode;
+    if (kind == catalog::TableKind::reference && !node) node = catalog::this_node();
+  }
+  if (node) claim_for_serializable(*node);
+}
+
+// The snapshot of a STABLE function's query is its caller's, which is registered more than once, and stays.
+void catch_up(QueryDesc* query) {
+  static uint64 version_seen = 0;
+  const uint64 version = in_doubt_version();
+  if (version == version_seen && quiet_for() != 0) return;
+  Snapshot snapshot = query->snapshot;
+  if (snapshot == nullptr || !snapshot->copied || snapshot->regd_count != 1 || IsInParallelMode() ||
+      !has_other_nodes())
+    return;
+  await_commits(commits_in_flight(catalog::this_node()), query->plannedstmt->relationOids);
+  version_seen = in_doubt_version();
+  advance_snapshot(snapshot, GetLatestSnapshot());
+}
+
+const remote::Service export_service("export snapshot", [](remote::Request&) {
+  remote::Listing& listing = remote::listing_of(MyProc);
+  strlcpy(listing.exported_snapshot, ExportSnapshot(GetTransactionSnapshot()),
+          sizeof(listing.exported_snapshot));
+});
+
+struct Import {
+  remote::CallHeader transaction;
+  remote::SessionId exporter;
+};
+
+const remote::Service import_service("import snapshot", [](remote::Request& request) {
+  const auto import = request.body.get<Import>();
+  for (const remote::Listing& listing : remote::listings()) {
+    if (listing.pid == 0 || listing.database != MyDatabaseId || listing.session != import.exporter ||
+        *listing.exported_snapshot == '\0') {
+      continue;
+    }
+    const char* name = pnstrdup(listing.exported_snapshot, sizeof(listing.exported_snapshot) - 1);
+    remote::served::begin_call(import.transaction);
+    ImportSnapshot(name);
+    request.reply({});
+    return;
+  }
+});
+
+// PostgreSQL has just checked the name and read this file.
+int exporter_of(const char* snapshot) {
+  FILE* file = AllocateFile(psprintf("pg_snapshots/%s", snapshot), PG_BINARY_R);
+  if (file == nullptr) return 0;
+  int pid = 0;
+  for (char line[128]; pid == 0 && fgets(line, sizeof(line), file) != nullptr;) {
+    if (strncmp(line, "pid:", 4) == 0) pid = static_cast<int>(strtol(line + 4, nullptr, 10));
+  }
+  FreeFile(file);
+  return pid;
+}
+
+}  // namespace
+
+void before_query(QueryDesc* query) {
+  if (!is_clients_backend()) return;
+  if (!IsolationUsesXactSnapshot()) {
+    if (query->plannedstmt->relationOids != NIL) catch_up(query);
+  } else if (IsolationIsSerializable()) {
+    if (has_other_nodes()) claim_local_rows(query->plannedstmt);
+  } else if (!transaction.has_cut && has_other_nodes()) {
+    cut_repeatable_read(query->snapshot);
+  }
+}
+
+void check_isolation(std::span<const NodeId> nodes) {
+  if (!IsolationUsesXactSnapshot() || catalog::nodes().size() == 1) return;
+  if (!IsolationIsSerializable() && !transaction.has_cut) cut_repeatable_read(nullptr);
+  for (const NodeId node : nodes) {
+    if (IsolationIsSerializable()) claim_for_serializable(node);
+    if (!transaction.has_cut ||
+        std::find(transaction.in_cut.begin(), transaction.in_cut.end(), node) != transaction.in_cut.end()) {
+      continue;
+    }
+    if (transaction.imported) {
+      ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+              errmsg("the imported snapshot does not cover node %s", catalog::node_name(node)),
+              errhint("Export the snapshot from a REPEATABLE READ transaction on this node, and import it "
+                      "into one."));
+    }
+    remote::connection_id(node);  // if it is still down, that is the better error
+    remote::connection_id(kHomeNode);
+    ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+            errmsg("could not serialize access to node %s", catalog::node_name(node)),
+            errdetail("The node was not available when the transaction took its snapshot."),
+            errhint("Run the transaction again."));
+  }
+}
+
+void export_cut() {
+  if (!transaction.has_cut || IsSubTransaction() || std::exchange(transaction.exported, true)) return;
+  for (const NodeId node : transaction.in_cut) {
+    if (node != catalog::this_node()) remote::start(node, export_service, Access::keep, {})->finish();
+  }
+}
+
+void import_cut(const char* snapshot) {
+  if (remote::serving() || !has_other_nodes()) return;
+  transaction.has_cut = transaction.imported = true;
+  transaction.in_cut = {catalog::this_node()};
+  const remote::SessionId exporter{catalog::this_node(), exporter_of(snapshot)};
+  const auto exports = [&](const remote::Listing& listing) {
+    return listing.pid == exporter.pid && listing.session == exporter;
+  };
+  if (IsolationIsSerializable() ||
+      std::none_of(remote::listings().begin(), remote::listings().end(), exports))
+    return;
+  for (const NodeId node : catalog::node_ids()) {
+    if (node == catalog::this_node() || !can_reach(node)) continue;
+    const Import import{remote::describe_call(node, import_service, Access::keep), exporter};
+    remote::Call* call =
+        remote::start_control(remote::Link::to(node), import_service, remote::bytes_of(import));
+    if (call->next()) transaction.in_cut.push_back(node);
+    call->finish();
+  }
+}
+
+void forget_isolation() {
+  transaction.has_cut = transaction.imported = transaction.exported = false;
+  transaction.serializable_on.reset();
+  if (remote::served_session() != nullptr) *remote::listing_of(MyProc).exported_snapshot = '\0';
+}
+
+}  // namespace colocate::txn
