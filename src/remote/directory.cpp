@@ -9,7 +9,7 @@ struct Directory {
   static size_t capacity() { return static_cast<size_t>(MaxBackends); }
 };
 
-const pg::Shared<Directory, Listing> directory("colocate directory");
+pg::Shared<Directory, Listing> directory("colocate directory");
 
 }  // namespace
 

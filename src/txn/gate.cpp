@@ -37,7 +37,7 @@ struct Gate {
   int64 cuts_wait_until = pg::steady_clock() + kLeaseUs;
 };
 
-const pg::Shared<Gate, Place> gate("colocate gate");
+pg::Shared<Gate, Place> gate("colocate gate");
 
 std::span<Place> places() { return gate.items(gate->count); }
 

@@ -47,7 +47,7 @@ struct Registry {
   ConditionVariable removed;
 };
 
-const pg::Shared<Registry, Part> registry("colocate in doubt");
+pg::Shared<Registry, Part> registry("colocate in doubt");
 
 std::span<Part> parts() { return registry.items(registry->count); }
 

@@ -35,7 +35,7 @@ struct Mailbox {
   size_t count = 0;
 };
 
-const pg::Shared<Mailbox, Request> mailbox("colocate maintenance");
+pg::Shared<Mailbox, Request> mailbox("colocate maintenance");
 
 std::vector<bool (*)()> tasks;
 
