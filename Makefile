@@ -97,7 +97,7 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
 EXTENSION_FLAGS = -std=gnu++20 $(OPTIMIZE) -g1 -fPIC -fvisibility=hidden -fno-strict-aliasing -fwrapv \
-  -Wall -Wextra -Wno-register -Wno-missing-field-initializers -D_GNU_SOURCE -MMD -MP -I$(BUILD) -Iinclude \
+  -Wall -Wextra -Wno-register -Wno-clobbered -Wno-missing-field-initializers -D_GNU_SOURCE -MMD -MP -I$(BUILD) -Iinclude \
   -isystem $(includedir_server) -isystem $(includedir) $(if $(INJECTION_POINTS),-DCOLOCATE_INJECTION_POINTS) $(COPT)
 PRECOMPILED := $(BUILD)/colocate/pg/postgres.hpp.gch
 

@@ -92,3 +92,12 @@ SELECT * FROM field ORDER BY 1, 2;
 SELECT * FROM crop ORDER BY 1;
 SELECT * FROM grant_award ORDER BY 1, 2;
 SELECT count(*), sum(tons) FROM sale;
+
+-- A table that is aggregated before it moves, and conditions that hide in an OR.
+SET colocate.force_join_strategy = repartition;
+SELECT f.region, count(*), count(s.farm), sum(s.tons), sum(s.tons * 1.5), max(s.sale)
+FROM sale s JOIN farm f ON f.region = s.crop WHERE s.tons > 1 GROUP BY 1 ORDER BY 1;
+SELECT count(*), sum(s.tons) FROM sale s JOIN farm f ON f.farm = s.farm WHERE f.name = 'none';
+SELECT sum(100 / s.tons) FROM sale s JOIN farm f ON f.farm = s.tons;
+SELECT s.sale, f.farm FROM sale s, farm f
+WHERE (s.farm = f.farm AND s.tons < 3 AND f.region = 1) OR (s.farm = f.farm AND s.tons > 9 AND f.region = 3) ORDER BY 1;

@@ -110,6 +110,8 @@ SELECT plan('SELECT * FROM sale JOIN review ON review = sale.sale');
 SELECT plan('SELECT * FROM sale JOIN shop ON amount < town');
 SELECT plan('SELECT * FROM item JOIN sale USING (item) JOIN shop USING (shop)');
 SELECT plan('UPDATE shop SET name = words FROM review WHERE review.sale = shop.shop');
+SELECT plan('SELECT maker, sum(amount) FROM sale JOIN item USING (item) GROUP BY maker');
+SELECT plan('SELECT shop.name, count(*) FROM item JOIN shop ON town = maker GROUP BY 1');
 
 -- A plan that was made with the setting on does not outlive it.
 PREPARE shuffle AS SELECT count(*) FROM sale JOIN item USING (item);

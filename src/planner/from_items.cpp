@@ -59,7 +59,10 @@ Part place_subquery(const Scope& scope, int index, List* conjuncts, Part part) {
 Part place_entry(const Scope& scope, int index, List* conjuncts) {
   const RangeTblEntry* entry = pg::entry_at(scope.query, index);
   Part part{pg::as_node(pg::reference_to(index)), bms_make_singleton(index)};
-  if (entry->rtekind == RTE_SUBQUERY) {
+  if (index == scope.grouped_early) {
+    const int table = bms_singleton_member(pg::entries_under(entry->subquery->jointree));
+    part.locus = Locus::of_leaf(entry->subquery, table).through_outputs(entry->subquery, index);
+  } else if (entry->rtekind == RTE_SUBQUERY) {
     part = place_subquery(scope, index, conjuncts, part);
   } else if (is_leaf(entry)) {
     part.locus = Locus::of_leaf(scope.query, index);

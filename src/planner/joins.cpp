@@ -60,6 +60,22 @@ List* take_filters(List** conjuncts, Relids entries) {
   return taken;
 }
 
+// From (a1 AND b1) OR (a2 AND b2), where the a's need only `entries`, follows a1 OR a2.
+Node* implied_filter(const Node* conjunct, Relids entries) {
+  if (!is_orclause(conjunct) || bms_is_subset(pg::entries_used(conjunct), entries) ||
+      checkExprHasSubLink(pg::as_node(conjunct))) {
+    return nullptr;
+  }
+  List* arms = NIL;
+  for (auto* arm : pg::each<Node>(pg::node_cast<BoolExpr>(conjunct)->args)) {
+    List* terms = pg::conjuncts_of(arm);
+    List* own = take_filters(&terms, entries);
+    if (own == NIL || !is_shippable(own)) return nullptr;
+    arms = lappend(arms, pg::copy(pg::conjunction(own)));
+  }
+  return pg::as_node(make_orclause(arms));
+}
+
 Part place_outer_join(const Scope& scope, const JoinExpr* original, List* left_filters) {
   JoinExpr* join = pg::shallow_copy(original);
   List* conjuncts = pg::conjuncts_of(join->quals);
@@ -137,6 +153,9 @@ class InnerJoins {
                                 filters_left ? take_filters(&pending_, pg::entries_under(join->larg)) : NIL)
              : place_entry(scope_, pg::node_cast<RangeTblRef>(item)->rtindex, all_));
     absorb(parts_.back());
+    for (auto* conjunct : pg::each<Node>(pending_)) {
+      if (Node* filter = implied_filter(conjunct, parts_.back().entries)) parts_.back().filter(filter);
+    }
   }
 
   // Applies the pending conditions that need only this part and can run where it is.

@@ -117,6 +117,19 @@ void turn_right_joins(Query* query) {
   });
 }
 
+// (a AND b) OR (a AND c) becomes a AND (b OR c), which can show a join's equality.
+void factor_conditions(Query* query) {
+  const auto factor = [](Node*& condition) {
+    condition = pg::as_node(canonicalize_qual(pg::as_expr(condition), false));
+  };
+  pg::walk(query->jointree, [&](Node* node, int) {
+    auto* list = pg::try_cast<FromExpr>(node);
+    auto* join = pg::try_cast<JoinExpr>(node);
+    if (list != nullptr || join != nullptr) factor(list ? list->quals : join->quals);
+    return list || join || pg::is<List>(node) ? pg::Step::descend : pg::Step::skip;
+  });
+}
+
 void normalize_level(Query* query) {
   check_stack_depth();
   inline_ctes(query);
@@ -124,6 +137,7 @@ void normalize_level(Query* query) {
   // With grouping sets the entry tells a column that a set has nulled from the same column in the input.
   if (query->groupingSets == NIL) pg::remove_group_entry(query);
   turn_right_joins(query);
+  factor_conditions(query);
   pg::for_each_subquery(query, normalize_level);
   if (query->commandType == CMD_INSERT || query->commandType == CMD_MERGE) return;
 

@@ -1,5 +1,6 @@
 #include "colocate/planner/pushdown.hpp"
 
+#include "colocate/planner/early_grouping.hpp"
 #include "colocate/planner/equality.hpp"
 #include "colocate/planner/joins.hpp"
 #include "colocate/planner/row_locks.hpp"
@@ -100,10 +101,14 @@ void place_ctes(Sizes& sizes, const Query* query) {
 }
 
 Locus place_select(Sizes& sizes, Query* query, Order order) {
-  const Scope scope{query, sizes};
+  Scope scope{query, sizes};
   Part from = query->setOperations
                   ? Part{pg::as_node(query->jointree), nullptr, place_set_operation(sizes, query)}
                   : place_joins(scope, pg::as_node(query->jointree));
+  if (const auto grouped = group_early(scope, from)) {
+    scope.grouped_early = *grouped;
+    from = place_joins(scope, pg::as_node(query->jointree));
+  }
   List* upper = upper_expressions(query);
   const auto subqueries = sublinks_of(upper);
   if (!is_aggregated(query) && query->setOperations == nullptr && is_shippable_around_sublinks(upper)) {

@@ -10,6 +10,7 @@ namespace colocate::planner {
 struct Scope {
   Query* query;
   Sizes& sizes;
+  int grouped_early = 0;  // the entry, if any, that each node groups on its own
 
   bool is_written(const Part& part) const { return bms_is_member(query->resultRelation, part.entries); }
   bool is_locked(const Part& part) const;
