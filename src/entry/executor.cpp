@@ -4,6 +4,7 @@
 #include "colocate/executor/estimates.hpp"
 #include "colocate/executor/explain.hpp"
 #include "colocate/executor/input_scan.hpp"
+#include "colocate/executor/input_statistics.hpp"
 #include "colocate/executor/producer.hpp"
 #include "colocate/executor/spool.hpp"
 #include "colocate/executor/statement.hpp"
@@ -16,6 +17,7 @@ ExecutorStart_hook_type next_executor_start;
 ProcessUtility_hook_type next_utility;
 create_upper_paths_hook_type next_upper_paths;
 set_rel_pathlist_hook_type next_scan_paths;
+get_relation_stats_hook_type next_statistics;
 
 void on_executor_start(QueryDesc* query, int eflags) {
   pg::boundary([&] { executor::start_statement(query, eflags, next_executor_start); });
@@ -43,6 +45,11 @@ void on_scan_paths(PlannerInfo* root, RelOptInfo* relation, Index index, RangeTb
   pg::boundary([&] { executor::use_input_scan(root, relation, entry); });
 }
 
+bool on_statistics(PlannerInfo* root, RangeTblEntry* entry, AttrNumber column, VariableStatData* result) {
+  return pg::boundary([&] { return executor::input_column_statistics(entry, column, result); }) ||
+         (next_statistics && next_statistics(root, entry, column, result));
+}
+
 }  // namespace
 
 void install_executor() {
@@ -61,6 +68,7 @@ void install_executor() {
   ProcessUtility_hook = on_utility;
   next_upper_paths = std::exchange(create_upper_paths_hook, on_upper_paths);
   next_scan_paths = std::exchange(set_rel_pathlist_hook, on_scan_paths);
+  next_statistics = std::exchange(get_relation_stats_hook, on_statistics);
 }
 
 COLOCATE_FUNCTION(combine_state) { return executor::combine_state(fcinfo); }

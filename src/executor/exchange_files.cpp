@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "colocate/remote/frame.hpp"
+
 namespace colocate::executor {
 namespace {
 
@@ -50,10 +52,7 @@ T random_bits() {
   return bits;
 }
 
-template <class T>
-std::string_view bytes_of(const T& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof(T)};
-}
+using remote::bytes_of;
 
 // Reads the file of a ticket that this node issued, a frame at a time.
 class FileReader {

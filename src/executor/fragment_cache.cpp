@@ -1,6 +1,5 @@
 #include "colocate/executor/fragment_cache.hpp"
 
-#include "colocate/executor/input_scan.hpp"
 #include "colocate/pg/walk.hpp"
 
 namespace colocate::executor {

@@ -48,9 +48,10 @@ class FragmentRun {
 
   const PlannedStmt* plan() {
     environment_ = inputs.complete(header.explain.only);
-    while ((plan_ = fragment_->plan(arguments_, environment_)) == nullptr) {
+    while ((plan_ = inputs.plan(*fragment_, arguments_, environment_)) == nullptr) {
       fragment_ = CachedFragment::acquire(header.digest, fragment_->definition());
     }
+    if (header.explain.only && environment_ != nullptr) fragment_->retire();  // its plan saw no rows
     check_epoch(header);
     inputs.prepare_for(plan_);
     return plan_;

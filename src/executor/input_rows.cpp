@@ -1,6 +1,7 @@
 #include "colocate/executor/input_rows.hpp"
 
 #include "colocate/executor/exchange_files.hpp"
+#include "colocate/pg/boundary.hpp"
 #include "colocate/pg/executing.hpp"
 
 namespace colocate::pg {
@@ -9,6 +10,8 @@ COLOCATE_NODE(NamedTuplestoreScan);
 
 namespace colocate::executor {
 namespace {
+
+InputRows* planning = nullptr;
 
 Tuplestorestate* to_tuplestore(const RowBlocks& blocks, TupleDesc columns) {
   Tuplestorestate* store = tuplestore_begin_heap(false, false, work_mem);
@@ -60,6 +63,28 @@ QueryEnvironment* InputRows::complete(bool estimated) {
     register_ENR(environment, &store->relation);
   }
   return environment;
+}
+
+PlannedStmt* InputRows::plan(CachedFragment& fragment, ParamListInfo parameters,
+                             QueryEnvironment* environment) {
+  if (stores_.empty()) return fragment.plan(parameters, environment);
+  PlannedStmt* plan = nullptr;
+  InputRows* outer = std::exchange(planning, this);
+  pg::with_cleanup([&] { plan = fragment.plan(parameters, environment); }, [&] { planning = outer; });
+  return plan;
+}
+
+InputStatistics* InputRows::statistics_of(const char* name) {
+  for (Store* store : planning->stores_) {
+    if (store == nullptr || store->rows == 0 || strcmp(store->relation.md.name, name) != 0) continue;
+    if (store->statistics == nullptr) {
+      store->statistics = pg::in_context(planning->stores_.get_allocator().context, [&] {
+        return pg::make<InputStatistics>(store->blocks, store->rows, store->relation.md.tupdesc);
+      });
+    }
+    return store->statistics;
+  }
+  return nullptr;
 }
 
 void InputRows::prepare_for(const PlannedStmt* plan) {

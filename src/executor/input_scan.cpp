@@ -241,13 +241,25 @@ Plan* plan_input_scan(PlannerInfo* root, RelOptInfo* relation, CustomPath* path,
   return &scan->scan.plan;
 }
 
+void correct_widths(RelOptInfo* relation, const RangeTblEntry* entry) {
+  for (const auto* output : pg::each<Node>(relation->reltarget->exprs)) {
+    const auto* column = pg::try_cast<Var>(output);
+    if (column == nullptr || column->varattno <= 0 || get_typlen(column->vartype) != -1) continue;
+    const InputStatistics* statistics = InputRows::statistics_of(entry->enrname);
+    if (statistics == nullptr) return;
+    const int width = std::max(1, statistics->width_of(column->varattno));
+    relation->reltarget->width +=
+        width - std::exchange(relation->attr_widths[column->varattno - relation->min_attr], width);
+  }
+}
+
 constexpr CustomPathMethods kPathMethods{.CustomName = InputScan::kName, .PlanCustomPath = plan_input_scan};
 
 }  // namespace
 
 void use_input_scan(PlannerInfo* root, RelOptInfo* relation, const RangeTblEntry* entry) {
-  if (entry->rtekind != RTE_NAMEDTUPLESTORE || entry->relkind != kInputRelkind || IS_DUMMY_REL(relation))
-    return;
+  if (!is_input(entry) || IS_DUMMY_REL(relation)) return;
+  correct_widths(relation, entry);
   // PostgreSQL's own scan knows how to give whole rows, and to give one again when a locked row is rechecked.
   const Path* ordinary = pg::nth<Path>(relation->pathlist, 0);
   const auto is_whole_row = [](const Var* column) { return column->varattno == 0; };

@@ -14,18 +14,27 @@ extern "C" {
 namespace colocate::pg {
 namespace {
 
-// Null for a column that gets no statistics.
-VacAttrStats* prepare_column(Relation table, FormData_pg_attribute* column) {
-  auto* stats = make<VacAttrStats>();
+// Negative for the default, and zero for a column that gets no statistics.
+int statistics_target([[maybe_unused]] Relation table, const FormData_pg_attribute* column) {
 #if PG_VERSION_NUM >= 170000
   HeapTuple entry = SearchSysCacheCopyAttNum(RelationGetRelid(table), column->attnum);
   bool is_default = false;
   const Datum target = SysCacheGetAttr(ATTNUM, entry, Anum_pg_attribute_attstattarget, &is_default);
-  stats->attstattarget = is_default ? -1 : DatumGetInt16(target);
-  if (stats->attstattarget == 0 || column->attgenerated == 'v') return nullptr;
+  return column->attgenerated == 'v' ? 0 : is_default ? -1 : DatumGetInt16(target);
 #else
-  if (column->attstattarget == 0) return nullptr;
+  return column->attstattarget;
+#endif
+}
+
+// Null for a column that gets no statistics.
+VacAttrStats* prepare_column(TupleDesc columns, const FormData_pg_attribute* column, int target) {
+  if (target == 0) return nullptr;
+  auto* stats = make<VacAttrStats>();
+#if PG_VERSION_NUM >= 170000
+  stats->attstattarget = target;
+#else
   stats->attr = shallow_copy(column);
+  stats->attr->attstattarget = static_cast<int16>(target);
 #endif
   stats->attrtypid = column->atttypid;
   stats->attrtypmod = column->atttypmod;
@@ -34,7 +43,7 @@ VacAttrStats* prepare_column(Relation table, FormData_pg_attribute* column) {
       GETSTRUCT(SearchSysCacheCopy1(TYPEOID, ObjectIdGetDatum(column->atttypid))));
   stats->anl_context = CurrentMemoryContext;
   stats->tupattnum = column->attnum;
-  stats->tupDesc = RelationGetDescr(table);
+  stats->tupDesc = columns;
   std::fill_n(stats->statypid, STATISTIC_NUM_SLOTS, column->atttypid);
   std::fill_n(stats->statyplen, STATISTIC_NUM_SLOTS, column->attlen);
   std::fill_n(stats->statypbyval, STATISTIC_NUM_SLOTS, column->attbyval);
@@ -56,7 +65,7 @@ Datum array_of_numbers(std::span<const float4> numbers) {
                                          sizeof(float4), true, TYPALIGN_INT));
 }
 
-void store_column(Oid table, bool inherited, const VacAttrStats& stats) {
+HeapTuple catalog_row(Oid table, bool inherited, const VacAttrStats& stats) {
   std::array<Datum, Natts_pg_statistic> values{};
   std::array<bool, Natts_pg_statistic> nulls{};
   const auto set = [&](int field, Datum value) { values[field - 1] = value; };
@@ -81,10 +90,18 @@ void store_column(Oid table, bool inherited, const VacAttrStats& stats) {
                                         stats.statypalign[slot])));
   }
 
+  TupleDesc shape = lookup_rowtype_tupdesc(get_rel_type_id(StatisticRelationId), -1);
+  HeapTuple row = heap_form_tuple(shape, values.data(), nulls.data());
+  ReleaseTupleDesc(shape);
+  return row;
+}
+
+void store_column(Oid table, bool inherited, const VacAttrStats& stats) {
   Relation statistics = table_open(StatisticRelationId, RowExclusiveLock);
-  HeapTuple row = heap_form_tuple(RelationGetDescr(statistics), values.data(), nulls.data());
-  if (HeapTuple old = SearchSysCacheCopy3(STATRELATTINH, values[Anum_pg_statistic_starelid - 1],
-                                          values[Anum_pg_statistic_staattnum - 1], BoolGetDatum(inherited))) {
+  HeapTuple row = catalog_row(table, inherited, stats);
+  if (HeapTuple old =
+          SearchSysCacheCopy3(STATRELATTINH, ObjectIdGetDatum(table),
+                              Int16GetDatum(static_cast<int16>(stats.tupattnum)), BoolGetDatum(inherited))) {
     CatalogTupleUpdate(statistics, &old->t_self, row);
   } else {
     CatalogTupleInsert(statistics, row);
@@ -119,12 +136,22 @@ void set_table_size(Relation table, double rows, double pages) {
       table->rd_rel->relhasindex, InvalidTransactionId, InvalidMultiXactId, nullptr, nullptr, true);
 }
 
+HeapTuple column_statistics(TupleDesc columns, AttrNumber column, int target, std::span<HeapTuple> sample,
+                            double total_rows) {
+  VacAttrStats* stats = prepare_column(columns, TupleDescAttr(columns, column - 1), target);
+  if (stats == nullptr || sample.empty()) return nullptr;
+  stats->rows = sample.data();
+  stats->compute_stats(stats, fetch_value, static_cast<int>(sample.size()), total_rows);
+  return stats->stats_valid ? catalog_row(InvalidOid, false, *stats) : nullptr;
+}
+
 ColumnAnalysis::ColumnAnalysis(Relation table, const List* names) : table_(table) {
   for (int i = 0; i < RelationGetNumberOfAttributes(table); ++i) {
     auto* column = TupleDescAttr(RelationGetDescr(table), i);
     if (column->attisdropped || (names != NIL && !list_member(names, makeString(NameStr(column->attname)))))
       continue;
-    if (VacAttrStats* stats = prepare_column(table, column)) columns_.push_back(stats);
+    VacAttrStats* stats = prepare_column(RelationGetDescr(table), column, statistics_target(table, column));
+    if (stats != nullptr) columns_.push_back(stats);
   }
 }
 

@@ -14,6 +14,13 @@ struct Definition {
 // Reads the definition that follows `header`, or recalls it from an earlier request.
 Definition get_definition(const RequestHeader& header, remote::Reader& request);
 
+// Tells the range-table entry of an input from those of other named tuplestores, in its unused relkind.
+inline constexpr char kInputRelkind = '<';
+
+inline bool is_input(const RangeTblEntry* entry) {
+  return entry->rtekind == RTE_NAMEDTUPLESTORE && entry->relkind == kInputRelkind;
+}
+
 // A fragment's query with this node's OIDs.
 class CachedFragment {
  public:
@@ -30,11 +37,13 @@ class CachedFragment {
   // lasts until the current context is reset. Null if the fragment has to be acquired again.
   PlannedStmt* plan(ParamListInfo parameters, QueryEnvironment* inputs);
 
+  // Takes the fragment out of the cache.
+  void retire();
+
  private:
   static CachedFragment* load(const Digest& digest, const Definition& definition);
   static void evict_oldest();
   bool suits(QueryEnvironment* inputs) const;
-  void retire();
   void release();
 
   Digest digest_;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "colocate/executor/fragment_cache.hpp"
-#include "colocate/executor/row_blocks.hpp"
+#include "colocate/executor/input_statistics.hpp"
 
 namespace colocate::executor {
 
@@ -17,6 +17,9 @@ class InputRows {
   // they claim as many rows as the coordinator expects.
   QueryEnvironment* complete(bool estimated);
 
+  // As CachedFragment::plan, with these inputs' statistics in the planner's reach.
+  PlannedStmt* plan(CachedFragment& fragment, ParamListInfo parameters, QueryEnvironment* environment);
+
   // Copies into tuplestores the inputs that `plan` reads with PostgreSQL's own scan.
   void prepare_for(const PlannedStmt* plan);
 
@@ -25,11 +28,15 @@ class InputRows {
   // The rows of an input in the environment that complete gave.
   static const RowBlocks& rows_of(QueryEnvironment* environment, const char* name);
 
+  // Of an input of the fragment that is being planned; null if it has no rows.
+  static InputStatistics* statistics_of(const char* name);
+
  private:
   struct Store {
     EphemeralNamedRelationData relation;  // first, so that the environment leads to the store
     RowBlocks blocks;
     uint64 rows;
+    InputStatistics* statistics;
   };
 
   pg::Vector<Store*> stores_;  // null for an input that the query does not read

@@ -6,9 +6,6 @@
 
 namespace colocate::executor {
 
-// Tells the range-table entry of an input from those of other named tuplestores, in its unused relkind.
-inline constexpr char kInputRelkind = '<';
-
 // For set_rel_pathlist_hook.
 void use_input_scan(PlannerInfo* root, RelOptInfo* relation, const RangeTblEntry* entry);
 

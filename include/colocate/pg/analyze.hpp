@@ -13,6 +13,10 @@ bool may_analyze(Oid table);
 // Records the size in pg_class.
 void set_table_size(Relation table, double rows, double pages);
 
+// The statistics of one column of `sample`, as a row of pg_statistic; null if there are none.
+HeapTuple column_statistics(TupleDesc columns, AttrNumber column, int target, std::span<HeapTuple> sample,
+                            double total_rows);
+
 // Lives in the memory context that is current when it is made.
 class ColumnAnalysis {
  public:
