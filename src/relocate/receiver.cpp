@@ -61,7 +61,9 @@ Tally insert_rows(Relation table, Batch& batch, bool indexed) {
     filled = 0;
   };
   while (TupleTableSlot* row = batch.next()) {
-    if (filled == slots.size()) slots.push_back(table_slot_create(table, &state->es_tupleTable));
+    if (filled == slots.size())
+      slots.push_back(
+          ExecAllocTableSlot(&state->es_tupleTable, row->tts_tupleDescriptor, table_slot_callbacks(table)));
     ExecCopySlot(slots[filled++], row);
     if (filled == kRowsAtOnce) store();
   }

@@ -71,6 +71,11 @@ Transfer get_transfer(remote::Reader& in) {
 RowLocator::RowLocator(Oid relid, const Layout& layout)
     : layout_(layout), hasher_(pg::map_to_span(layout.key, [relid](AttrNumber column) {
         return catalog::key_column(relid, column);
-      })) {}
+      })) {
+  for (const core::Shard& shard : layout.shards) {
+    if (runs_.empty() || runs_.back().owner != shard.owner) runs_.push_back(shard);
+    runs_.back().last = shard.last;
+  }
+}
 
 }  // namespace colocate::relocate

@@ -48,12 +48,15 @@ class RowLocator {
   RowLocator(Oid relid, const Layout& layout);
 
   Token token(TupleTableSlot* row) { return hasher_.token(row); }
-  NodeId owner(TupleTableSlot* row) { return core::PlacementMap{layout_.shards}.owner_of(token(row)); }
+  NodeId owner(TupleTableSlot* row) {
+    return runs_.size() == 1 ? runs_.front().owner : core::PlacementMap{runs_}.owner_of(token(row));
+  }
   bool holds(NodeId node, TupleTableSlot* row) { return layout_.has_copy(node) || owner(row) == node; }
 
  private:
   Layout layout_;
   catalog::KeyHasher hasher_;
+  pg::Vector<core::Shard> runs_;  // of shards with one owner, which are quicker to search
 };
 
 template <class T>
