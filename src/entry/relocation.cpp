@@ -8,6 +8,7 @@
 #include "colocate/relocate/groups.hpp"
 #include "colocate/relocate/job_runner.hpp"
 #include "colocate/relocate/locks.hpp"
+#include "colocate/txn/maintenance.hpp"
 
 extern "C" {
 #include "nodes/supportnodes.h"
@@ -97,6 +98,7 @@ void define_settings() {
 void install_relocation() {
   define_settings();
   executor::install_moving_tables();
+  txn::on_maintenance(relocate::resume_job);
   ddl::relocation_hooks = {.place = place_for_ddl, .await_rest = relocate::await_rest};
   next_planner = planner_hook ? planner_hook : standard_planner;
   planner_hook = plan;

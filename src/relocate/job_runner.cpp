@@ -5,6 +5,7 @@
 #include "colocate/relocate/online.hpp"
 #include "colocate/remote/report.hpp"
 #include "colocate/remote/sql.hpp"
+#include "colocate/txn/maintenance.hpp"
 
 #include <csignal>
 
@@ -144,14 +145,16 @@ void interrupt_runner() {
   if (launched && GetBackgroundWorkerPid(launched, &pid) == BGWH_STARTED) kill(pid, SIGINT);
 }
 
-void resume_job() {
-  if (!catalog::active() || catalog::this_node() != kHomeNode) return;
+bool resume_job() {
+  if (!catalog::active() || catalog::this_node() != kHomeNode) return false;
   const std::optional<Job> job = active_job();
+  if (!job || job->state != "running") return false;
   const LOCKTAG lock = runner_lock();
-  if (!job || job->state != "running" || LockAcquire(&lock, ShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
-    return;
-  LockRelease(&lock, ShareLock, false);
-  launch_runner();
+  if (LockAcquire(&lock, ShareLock, false, true) != LOCKACQUIRE_NOT_AVAIL) {
+    LockRelease(&lock, ShareLock, false);
+    launch_runner();
+  }
+  return true;
 }
 
 void await_runner() {
@@ -173,7 +176,8 @@ void run_jobs(Oid database) {
     memcpy(&submitter, MyBgworkerEntry->bgw_extra, sizeof(submitter));
     if (TransactionIdIsValid(submitter)) XactLockTableWait(submitter, nullptr, nullptr, XLTW_None);
     const LOCKTAG lock = runner_lock();
-    LockAcquire(&lock, ExclusiveLock, true, false);
+    // The maintenance worker then keeps watch, and starts this one again should it die.
+    if (LockAcquire(&lock, ExclusiveLock, true, false) == LOCKACQUIRE_OK) txn::request_maintenance();
   };
 
   ErrorData* error = nullptr;

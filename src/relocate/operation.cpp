@@ -12,6 +12,7 @@
 #include "colocate/relocate/locks.hpp"
 #include "colocate/relocate/receiver.hpp"
 #include "colocate/relocate/table_plans.hpp"
+#include "colocate/txn/maintenance.hpp"
 
 namespace colocate::relocate {
 namespace {
@@ -107,6 +108,7 @@ struct Proposal {
 
   // Locks the tables if they are small and free.
   bool take_if_small() const {
+    if (remote::serving()) return false;  // it cannot lock other nodes in a subtransaction
     if (std::reduce(bytes.begin(), bytes.end()) > kSmallBytes ||
         any_relation(relations, executor::is_moving)) {
       return false;
@@ -124,6 +126,7 @@ struct Proposal {
       }
     });
     const int64 id = insert_job(access, description, steps, bytes);
+    txn::request_maintenance();
     if (!launch_runner()) {
       ereport(WARNING, errmsg("job %s waits for a background worker", pg::to_text(id)),
               errhint("Raise max_worker_processes on the home node."));

@@ -12,8 +12,8 @@ bool launch_runner();
 // Cancels the job of the worker that this backend launched last. Raises no error.
 void interrupt_runner();
 
-// Starts the worker if a job is waiting for one, as after a crash.
-void resume_job();
+// Starts the worker if a job is waiting for one, as after a crash. Returns whether a job is running.
+bool resume_job();
 
 // Waits for the worker's lock, so that lock_timeout and the deadlock detector apply, or else for a moment.
 // Raises the job's error if it is halted.
