@@ -90,6 +90,34 @@ class DistributionPlan(ClusterTestCase):
         self.assertEqual(self.rows("SELECT DISTINCT key FROM colocate.tables"), [(["region", "number"],)])
         self.assert_same_rows(after="DELETE FROM shop WHERE number < 4")
 
+    def test_cycles_domains_and_exclusion(self):
+        self.distribute("""
+            CREATE DOMAIN handle AS varchar(9) NOT NULL;
+            CREATE TABLE country (id int PRIMARY KEY, capital int);
+            CREATE TABLE city (id int PRIMARY KEY, country int REFERENCES country);
+            ALTER TABLE country ADD FOREIGN KEY (capital) REFERENCES city;
+            CREATE TABLE hotel (id handle PRIMARY KEY, city int REFERENCES city, best_room bigint);
+            CREATE TABLE room (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+                               hotel handle REFERENCES hotel ON DELETE CASCADE ON UPDATE CASCADE);
+            ALTER TABLE hotel ADD FOREIGN KEY (best_room) REFERENCES room ON DELETE SET NULL;
+            CREATE TABLE stay (room int REFERENCES room ON DELETE CASCADE, nights int4range,
+                               EXCLUDE USING gist (nights WITH &&));
+            INSERT INTO country VALUES (1, NULL); INSERT INTO city VALUES (1, 1); UPDATE country SET capital = 1;
+            INSERT INTO hotel SELECT 'h' || i, 1 FROM generate_series(1, 8) i;
+            INSERT INTO room (hotel) SELECT 'h' || i FROM generate_series(1, 8) i;
+            UPDATE hotel SET best_room = substr(id, 2)::int;
+            INSERT INTO stay SELECT i, int4range(i, i + 1) FROM generate_series(1, 8) i""", "'hotel'")
+        self.assertEqual(self.tables("reference"), ["city", "country"])
+        self.assert_same_rows(after="DELETE FROM hotel WHERE id = 'h1'; DELETE FROM room WHERE id = 2")
+
+    def test_owner_needs_no_superuser(self):
+        self.cluster.create_database("owned")
+        self.home.sql("CREATE ROLE planner LOGIN; GRANT CREATE ON SCHEMA public TO planner", "owned")
+        output = self.home.sql(schemas.MUSIC_STORE + schemas.MUSIC_STORE_VIEWS + """
+            SELECT sql FROM colocate.plan_distribution('customer') \\gexec
+            SELECT count(*) FROM colocate.tables WHERE kind = 'distributed'""", "owned", user="planner")
+        self.assertEqual(output, "3")
+
     def test_finishes_what_was_left_pending(self):
         self.distribute(schemas.MUSIC_STORE + "SELECT create_distributed_table('customer', 'customer_id');"
                         "SELECT create_distributed_table('track', 'track_id');", "'customer'")

@@ -37,7 +37,8 @@ MUSIC_STORE_VIEWS = """
 CREATE VIEW catalogue AS
   SELECT artist_id, album_id, title, track.name FROM track JOIN album USING (album_id) JOIN artist USING (artist_id);
 CREATE VIEW sales AS
-  SELECT invoice_id, j.total, count(j.quantity) FROM (invoice LEFT JOIN invoice_line USING (invoice_id)) j GROUP BY 1, 2;
+  SELECT invoice_id, j.total, count(j.quantity) FROM (invoice LEFT JOIN invoice_line USING (invoice_id)) j
+  GROUP BY 1, 2;
 CREATE VIEW unsold AS
   SELECT name FROM track t WHERE NOT EXISTS (SELECT FROM invoice_line l WHERE l.track_id = t.track_id AND quantity > 1);
 CREATE VIEW listed AS

@@ -24,7 +24,7 @@ struct Reading {
 };
 
 const char* placeholder_for(Oid type) {
-  switch (getBaseType(type)) {
+  switch (type) {
     case INT2OID:
     case INT4OID:
     case INT8OID:
@@ -33,7 +33,7 @@ const char* placeholder_for(Oid type) {
     case DATEOID:
     case TIMESTAMPOID:
     case TIMESTAMPTZOID: return "'-infinity'";
-    default: return TypeCategory(getBaseType(type)) == TYPCATEGORY_STRING ? "''" : "";
+    default: return TypeCategory(type) == TYPCATEGORY_STRING ? "''" : "";
   }
 }
 
@@ -46,13 +46,16 @@ void read_columns(Relation relation, design::Table& table) {
     design::Column& column = table.columns[i];
     column.name = NameStr(attribute->attname);
     column.sql = quote_identifier(NameStr(attribute->attname));
-    column.type_sql = format_type_with_typemod(attribute->atttypid, attribute->atttypmod);
-    if (attribute->attcollation != get_typcollation(attribute->atttypid)) {
+    // A domain may refuse the NULL that a new column starts with.
+    int32 typmod = attribute->atttypmod;
+    const Oid type = getBaseTypeAndTypmod(attribute->atttypid, &typmod);
+    column.type_sql = format_type_with_typemod(type, typmod);
+    if (attribute->attcollation != get_typcollation(type)) {
       column.type_sql += psprintf(" COLLATE %s", generate_collation_name(attribute->attcollation));
     }
     column.hash_family = catalog::key_hash_family(attribute->atttypid);
     column.not_null = attribute->attnotnull;
-    column.placeholder_sql = placeholder_for(attribute->atttypid);
+    column.placeholder_sql = placeholder_for(type);
   }
 }
 

@@ -283,7 +283,7 @@ class Checker {
     }
     if (!table.has_replica_identity) {
       report(Severity::warning, "no_primary_key", id,
-             "has no primary key or other replica identity, so it cannot move without blocking writes.",
+             "has no primary key, so writes wait longer if its rows are updated while it moves.",
              design_.targets[id].key.empty() ? "Add a primary key."
                                              : "Add a primary key that includes " + key_of(id) + ".");
     }

@@ -237,6 +237,9 @@ class Planner {
       add(add_foreign_key(schema_, id, widened),
           "Restores " + key.name_sql + ", which each node can now check by itself." +
               lost_behaviour(key, widened) +
+              (widened.on_update == Action::cascade
+                   ? ""
+                   : " Without ON UPDATE CASCADE, a referenced row cannot change its tenant.") +
               (null_keys_.contains(id) ? " Its check and actions are dropped for rows whose key is NULL."
                                        : ""));
       ensure_index(id, widened.columns, "Joins and cascades from " + schema_[key.parent].label + " use it.");
