@@ -1,5 +1,6 @@
 // The functions that start, watch and stop jobs, and the job's background worker.
 #include "colocate/entry/placement_call.hpp"
+#include "colocate/executor/moving_tables.hpp"
 #include "colocate/pg/names.hpp"
 #include "colocate/relocate/job_runner.hpp"
 #include "colocate/relocate/operation.hpp"
@@ -37,6 +38,12 @@ COLOCATE_HOME_FUNCTION(start_job) {
 }
 
 COLOCATE_HOME_FUNCTION(wait_for_job) {
+  if (relocate::active_job() &&
+      (TransactionIdIsValid(GetTopTransactionIdIfAny()) || executor::holds_gate())) {
+    ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION), errmsg("this transaction cannot wait for a job"),
+            errdetail("It has written or used a moving table, so the job may be waiting for it."),
+            errhint("Commit first."));
+  }
   if (arguments.given(0)) {
     relocate::wait_for_job(DatumGetInt64(arguments.required(0, "job_id")));
   } else if (const auto job = relocate::active_job()) {

@@ -122,7 +122,7 @@ void raise_outcome(const Job& job) {
 
 }  // namespace
 
-bool launch_runner() {
+bool launch_runner(TransactionId submitter) {
   BackgroundWorker worker{};
   strlcpy(worker.bgw_name, kWorkerType, sizeof(worker.bgw_name));
   strlcpy(worker.bgw_type, kWorkerType, sizeof(worker.bgw_type));
@@ -132,7 +132,6 @@ bool launch_runner() {
   worker.bgw_start_time = BgWorkerStart_RecoveryFinished;
   worker.bgw_restart_time = BGW_NEVER_RESTART;
   worker.bgw_main_arg = ObjectIdGetDatum(MyDatabaseId);
-  const TransactionId submitter = GetTopTransactionIdIfAny();
   memcpy(worker.bgw_extra, &submitter, sizeof(submitter));
 
   if (launched) pfree(std::exchange(launched, nullptr));
@@ -198,11 +197,6 @@ void run_jobs(Oid database) {
 void await_job_end(int64 id) {
   MemoryContext context = pg::new_context(CurrentMemoryContext, "colocate job poll");
   const char* reported = "";
-  if (TransactionIdIsValid(GetTopTransactionIdIfAny()) && read_job(id).active()) {
-    ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
-            errmsg("a transaction that has written cannot wait for a job"),
-            errdetail("The job may be waiting for this transaction."), errhint("Commit first."));
-  }
   for (;; MemoryContextReset(context)) {
     const Job job = pg::in_context(context, [&] { return read_job(id); });
     if (!job.active()) break;
@@ -229,7 +223,7 @@ void finish_halted_job(const Job& job) {
   }
   update_job(job.id, remote::Access::write, "state = 'running', error = NULL, stage = $2::text::smallint",
              pg::to_text(static_cast<int16>(Stage::verified)));
-  launch_runner();
+  launch_runner(GetTopTransactionId());
 }
 
 void cancel_job(int64 id) {

@@ -127,7 +127,7 @@ struct Proposal {
     });
     const int64 id = insert_job(access, description, steps, bytes);
     txn::request_maintenance();
-    if (!launch_runner()) {
+    if (!launch_runner(access == remote::Access::write ? GetTopTransactionId() : InvalidTransactionId)) {
       ereport(WARNING, errmsg("job %s waits for a background worker", pg::to_text(id)),
               errhint("Raise max_worker_processes on the home node."));
     }

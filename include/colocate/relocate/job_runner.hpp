@@ -5,9 +5,9 @@
 
 namespace colocate::relocate {
 
-// Starts the worker, which first waits for the caller's transaction if that has written. Returns false
-// if the server has no worker to spare.
-bool launch_runner();
+// Starts the worker, which first waits for the transaction `submitter`. Returns false if the server has no
+// worker to spare.
+bool launch_runner(TransactionId submitter = InvalidTransactionId);
 
 // Cancels the job of the worker that this backend launched last. Raises no error.
 void interrupt_runner();
