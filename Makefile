@@ -123,7 +123,7 @@ $(shlib): build/objects
 build/objects: FORCE
 	@mkdir -p $(@D)
 	@echo $(OBJS) | cmp -s - $@ || echo $(OBJS) > $@
-FORCE:
+.PHONY: FORCE
 
 -include $(OBJS:.o=.d)
 
