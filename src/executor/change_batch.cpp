@@ -1,5 +1,6 @@
 #include "colocate/executor/change_batch.hpp"
 
+#include "colocate/executor/moving_tables.hpp"
 #include "colocate/pg/writing.hpp"
 #include "colocate/remote/portable_tree.hpp"
 
@@ -56,6 +57,7 @@ ChangeReader::Table* ChangeReader::open(Oid relid) {
   if (table) return table;
   table = pg::in_context(state_->es_query_cxt, [&] {
     Relation relation = table_open(relid, RowExclusiveLock);
+    hold_placement(relid);
     auto* target = pg::make<ResultRelInfo>();
     InitResultRelInfo(target, relation, 0, nullptr, 0);
     ExecOpenIndices(target, false);

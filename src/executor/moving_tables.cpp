@@ -7,6 +7,7 @@
 #include "colocate/remote/call.hpp"
 
 extern "C" {
+#include "storage/procarray.h"
 #include "utils/xid8.h"
 }
 
@@ -35,19 +36,21 @@ Moves* loaded = nullptr;
 Oid move_relation = InvalidOid;
 bool stale = true;
 
-TransactionId recent_transaction(NullableDatum stored) {
-  constexpr uint64 kOldestSnapshotAge = uint64{1} << 30U;
+// `horizon` is the oldest transaction that some snapshot on this node may not see.
+TransactionId recent_transaction(NullableDatum stored, TransactionId horizon) {
   if (stored.isnull) return InvalidTransactionId;
   const FullTransactionId id = DatumGetFullTransactionId(stored.value);
-  const bool recent = ReadNextFullTransactionId().value - id.value < kOldestSnapshotAge;
-  return recent ? XidFromFullTransactionId(id) : InvalidTransactionId;
+  const FullTransactionId next = ReadNextFullTransactionId();
+  const TransactionId horizon_age = XidFromFullTransactionId(next) - horizon;
+  return next.value - id.value <= horizon_age ? XidFromFullTransactionId(id) : InvalidTransactionId;
 }
 
 void load(Moves& moves) {
   moves.gates = {catalog::metadata_relation("coordinator_gate"), catalog::metadata_relation("fragment_gate")};
+  const TransactionId horizon = GetOldestNonRemovableTransactionId(nullptr);
   pg::scan(move_relation, InvalidOid, {}, [&](const pg::Row& row) {
-    const Move move{DatumGetBool(row[kMoving].value), recent_transaction(row[kSwitched]),
-                    recent_transaction(row[kSwept]), DatumGetInt64(row[kAttempt].value)};
+    const Move move{DatumGetBool(row[kMoving].value), recent_transaction(row[kSwitched], horizon),
+                    recent_transaction(row[kSwept], horizon), DatumGetInt64(row[kAttempt].value)};
     moves.tables.emplace(DatumGetObjectId(row[kTable].value), move);
     moves.any_moving |= move.moving;
     moves.any_recent |= TransactionIdIsValid(move.switched) || TransactionIdIsValid(move.swept);

@@ -54,13 +54,17 @@ class OnlineCopy {
   // Leaves the gates closed until the transaction ends.
   void switch_over(std::string_view basis) {
     List* gates = list_concat(gate(executor::Gate::coordinators), gate(executor::Gate::fragments));
-    for (int failures = 0;; ++failures) {
+    const auto approach = [&] {
       meter_.enter("waiting for transactions", 0.6, 0.6);
       wait_for_users(catalog::node_ids(), gates);
       meter_.enter("catching up", 0.6, 0.65);
-      catch_up();
-      if (close_gates(failures)) break;
-    }
+      return catch_up();
+    };
+    int failures = 0;
+    do {
+      // During a long catch-up a large write may have begun, which must not end inside the pause.
+      if (approach() > switch_lock_timeout) approach();
+    } while (!close_gates(failures++));
     AcceptInvalidationMessages();
     if (basis_of(relocation_) != basis) start_over();
     check_still_possible(relocation_);
@@ -105,12 +109,15 @@ class OnlineCopy {
     if (found.rows > 0) analyze_table(total_losers(transfer.reversed()), transfer.relid);
   }
 
-  void catch_up() {
+  // Returns the milliseconds that it took.
+  long catch_up() {
+    long total = 0;
     for (long previous = std::numeric_limits<long>::max();;) {
       const TimestampTz start = GetCurrentTimestamp();
       run_round(false);
       const long took = TimestampDifferenceMilliseconds(start, GetCurrentTimestamp());
-      if (took <= kQuickRoundMilliseconds || took >= previous) return;
+      total += took;
+      if (took <= kQuickRoundMilliseconds || took >= previous) return total;
       previous = took;
     }
   }

@@ -8,6 +8,8 @@ namespace colocate::relocate {
 namespace {
 
 constexpr size_t kBatchBytes = size_t{256} * 1024;
+// Without an index, each batch of removals costs its receiver a scan.
+constexpr size_t kRemovalBatchBytes = 32 * kBatchBytes;
 constexpr size_t kBatchesInFlight = 2;
 
 void send_all_rows(remote::Request& request) {
@@ -81,7 +83,8 @@ void RowSender::put(NodeId node, TupleTableSlot* row, uint64 hash) {
   } else {
     traffic_.sent.add(hash);
   }
-  if (outbox->batch.size() >= kBatchBytes) flush(*outbox);
+  if (outbox->batch.size() >= (action_ == RowAction::remove ? kRemovalBatchBytes : kBatchBytes))
+    flush(*outbox);
 }
 
 void RowSender::flush(Outbox& outbox) {
