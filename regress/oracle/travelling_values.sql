@@ -33,6 +33,18 @@ SELECT id, m FROM thing ORDER BY m DESC NULLS LAST, id;
 SELECT name FROM thing ORDER BY name, id;
 SELECT tableoid::regclass, pg_typeof(p), pg_typeof(ms) FROM thing WHERE id = 3;
 
+-- Stored rows that are shorter or longer than the table now is, with every alignment.
+CREATE TABLE layout (id int, b bool, f float8, s smallint, t text, gone bigint, u uuid, n name, p point, v int2vector);
+SELECT create_distributed_table('layout', 'id');
+INSERT INTO layout
+SELECT i, i > 2, nullif(i, 2) / 4.0, i, repeat('t', 63 * i), i, md5(i::text)::uuid, nullif(i, 3), point(i, 1), '1 2'
+FROM generate_series(1, 5) i;
+SELECT * FROM layout ORDER BY id;
+ALTER TABLE layout ADD COLUMN late text DEFAULT 'late';
+SELECT * FROM layout WHERE id = 3;
+ALTER TABLE layout DROP COLUMN gone;
+SELECT *, t || s, repeat('z', 9000) = t FROM layout WHERE id = 2;
+
 -- Anonymous records bring their shape.
 SELECT ROW(id, m, ROW(p, name)), ARRAY[ROW(id, m)] FROM thing ORDER BY id;
 SELECT to_json(s) FROM (SELECT id AS "a b", m, p FROM thing ORDER BY id LIMIT 3) s;

@@ -5,6 +5,8 @@
 namespace colocate::remote {
 namespace {
 
+constexpr size_t kNotFlat = SIZE_MAX;
+
 Datum encode(Oid type, Datum value) {
   Writer out;
   out.extend(VARHDRSZ);
@@ -20,8 +22,26 @@ Datum decode(Oid type, Datum encoded) {
   return get_value(in, type).value;
 }
 
-bool is_external(TupleDesc columns, int column, Datum value) {
-  return TupleDescAttr(columns, column)->attlen == -1 && VARATT_IS_EXTERNAL(DatumGetPointer(value));
+// A row that is already a tuple with all the columns and nothing outside it; otherwise null.
+HeapTupleHeader whole_tuple_in(TupleTableSlot* row, int columns, uint32* length) {
+  HeapTuple tuple = nullptr;
+  if (TTS_IS_BUFFERTUPLE(row) || TTS_IS_HEAPTUPLE(row)) {
+    tuple = reinterpret_cast<HeapTupleTableSlot*>(row)->tuple;
+  } else if (TTS_IS_MINIMALTUPLE(row) && reinterpret_cast<MinimalTupleTableSlot*>(row)->mintuple != nullptr) {
+    tuple = reinterpret_cast<MinimalTupleTableSlot*>(row)->tuple;
+  }
+  if (tuple == nullptr || HeapTupleHasExternal(tuple) || HeapTupleHeaderGetNatts(tuple->t_data) != columns) {
+    return nullptr;
+  }
+  *length = tuple->t_len;
+  return tuple->t_data;
+}
+
+// Adds zeroed room for a tuple of `length` bytes.
+MinimalTuple add_tuple(Writer& chunk, size_t length) {
+  auto* tuple = static_cast<MinimalTuple>(memset(chunk.extend(MAXALIGN(length)), 0, MAXALIGN(length)));
+  tuple->t_len = length;
+  return tuple;
 }
 
 }  // namespace
@@ -29,6 +49,8 @@ bool is_external(TupleDesc columns, int column, Datum value) {
 RowCodec::RowCodec(TupleDesc columns) : columns_(columns), wire_(columns) {
   for (int i = 0; i < columns->natts; ++i) {
     const auto* column = TupleDescAttr(columns, i);
+    if (column->attisdropped && live_nulls_ == nullptr)
+      live_nulls_ = static_cast<bool*>(palloc(columns->natts));
     if (column->attisdropped || travels_as_is(column->atttypid)) continue;
     if (wire_ == columns) wire_ = CreateTupleDescCopy(columns);
     TupleDescInitEntry(wire_, static_cast<AttrNumber>(i + 1), nullptr, BYTEAOID, -1, 0);
@@ -48,19 +70,14 @@ MemoryContext RowCodec::fresh_row_memory() {
 
 // The values as they go into the tuple: encoded by name, and with no pointers out of it.
 const Datum* RowCodec::prepare(const Datum* values, const bool* nulls) {
-  const int count = columns_->natts;
-  bool ready = wire_ == columns_;
-  for (int i = 0; i < count && ready; ++i) ready = nulls[i] || !is_external(columns_, i, values[i]);
-  if (ready) return values;
-
   return pg::in_context(fresh_row_memory(), [&] {
-    auto* prepared = static_cast<Datum*>(palloc(count * sizeof(Datum)));
-    for (int i = 0; i < count; ++i) {
+    auto* prepared = static_cast<Datum*>(palloc(columns_->natts * sizeof(Datum)));
+    for (int i = 0; i < columns_->natts; ++i) {
       prepared[i] = values[i];
       if (nulls[i]) continue;
       if (is_encoded(i)) {
         prepared[i] = encode(TupleDescAttr(columns_, i)->atttypid, values[i]);
-      } else if (is_external(columns_, i, values[i])) {
+      } else if (layout_[i].length == -1 && VARATT_IS_EXTERNAL(DatumGetPointer(values[i]))) {
         prepared[i] = PointerGetDatum(detoast_external_attr(reinterpret_cast<varlena*>(values[i])));
       }
     }
@@ -68,28 +85,91 @@ const Datum* RowCodec::prepare(const Datum* values, const bool* nulls) {
   });
 }
 
+void RowCodec::describe_layout() {
+  auto* layout = static_cast<Field*>(MemoryContextAlloc(owner_, wire_->natts * sizeof(Field)));
+  for (int i = 0; i < wire_->natts; ++i) {
+    const auto* column = TupleDescAttr(wire_, i);
+    layout[i] = {.length = column->attlen,
+                 .slack = static_cast<uint8>(att_align_nominal(1, column->attalign) - 1),
+                 .by_value = column->attbyval,
+                 .may_shorten = column->attstorage != TYPSTORAGE_PLAIN};
+  }
+  layout_ = layout;
+}
+
+// Gives the size of the values as a tuple's data, or kNotFlat. With kStore it also writes them to `data`.
+template <bool kStore>
+size_t RowCodec::lay_out(const Datum* values, const bool* nulls, char* data) const {
+  size_t size = 0;
+  for (int i = 0, count = wire_->natts; i < count; ++i) {
+    if (nulls[i]) continue;
+    const Field field = layout_[i];
+    const size_t aligned = (size + field.slack) & ~size_t{field.slack};
+    if (field.by_value) {
+      if constexpr (kStore) store_att_byval(data + aligned, values[i], field.length);
+      size = aligned + field.length;
+      continue;
+    }
+    const char* value = DatumGetPointer(values[i]);
+    size_t length = field.length;
+    if (field.length != -1) {
+      if (field.length < 0) length = strlen(value) + 1;
+      size = aligned;
+    } else if (VARATT_IS_EXTERNAL(value)) {
+      return kNotFlat;
+    } else if (VARATT_IS_SHORT(value)) {
+      length = VARSIZE_SHORT(value);
+    } else if (field.may_shorten && VARATT_CAN_MAKE_SHORT(value)) {
+      if constexpr (kStore) SET_VARSIZE_SHORT(data + size, VARATT_CONVERTED_SHORT_SIZE(value));
+      length = VARSIZE(value) - VARHDRSZ;
+      value += VARHDRSZ;
+      size += VARHDRSZ_SHORT;
+    } else {
+      length = VARSIZE(value);
+      size = aligned;
+    }
+    if constexpr (kStore) memcpy(data + size, value, length);
+    size += length;
+  }
+  return size;
+}
+
 void RowCodec::put(Writer& chunk, TupleTableSlot* row) {
+  uint32 length = 0;
+  if (HeapTupleHeader whole =
+          wire_ == columns_ && !live_nulls_ ? whole_tuple_in(row, wire_->natts, &length) : nullptr) {
+    constexpr size_t kStart = MINIMAL_TUPLE_OFFSET + MINIMAL_TUPLE_DATA_OFFSET;
+    MinimalTuple tuple = add_tuple(chunk, length - MINIMAL_TUPLE_OFFSET);
+    memcpy(reinterpret_cast<char*>(tuple) + MINIMAL_TUPLE_DATA_OFFSET,
+           reinterpret_cast<char*>(whole) + kStart, length - kStart);
+    return;
+  }
   slot_getallattrs(row);
   put(chunk, row->tts_values, row->tts_isnull);
 }
 
 void RowCodec::put(Writer& chunk, const Datum* values, const bool* nulls) {
-  // PostgreSQL 15 declares these arguments without const.
-  auto* fields = const_cast<Datum*>(prepare(values, nulls));
-  auto* flags = const_cast<bool*>(nulls);
+  if (layout_ == nullptr) describe_layout();
+  if (live_nulls_ != nullptr) {
+    // Old tuples still hold a dropped column's bytes, and the receiver may remember another type for it.
+    for (int i = 0; i < wire_->natts; ++i) live_nulls_[i] = nulls[i] || TupleDescAttr(wire_, i)->attisdropped;
+    nulls = live_nulls_;
+  }
+  size_t data_size = wire_ == columns_ ? lay_out<false>(values, nulls, nullptr) : kNotFlat;
+  if (data_size == kNotFlat) {
+    values = prepare(values, nulls);
+    data_size = lay_out<false>(values, nulls, nullptr);
+  }
   const int count = wire_->natts;
-  const bool has_null = std::find(nulls, nulls + count, true) != nulls + count;
+  const bool has_null = memchr(nulls, true, count) != nullptr;
   const size_t header_size = MAXALIGN(SizeofMinimalTupleHeader + (has_null ? BITMAPLEN(count) : 0));
-  const size_t data_size = heap_compute_data_size(wire_, fields, flags);
-
-  const size_t padded = MAXALIGN(header_size + data_size);
-  char* start = static_cast<char*>(memset(chunk.extend(padded), 0, padded));
-  auto* tuple = reinterpret_cast<MinimalTuple>(start);
-  tuple->t_len = header_size + data_size;
+  MinimalTuple tuple = add_tuple(chunk, header_size + data_size);
   tuple->t_infomask2 = count;
+  tuple->t_infomask = HEAP_HASVARWIDTH | (has_null ? HEAP_HASNULL : 0);
   tuple->t_hoff = header_size + MINIMAL_TUPLE_OFFSET;
-  heap_fill_tuple(wire_, fields, flags, start + header_size, data_size, &tuple->t_infomask,
-                  has_null ? tuple->t_bits : nullptr);
+  for (int i = 0; has_null && i < count; ++i)
+    tuple->t_bits[i / BITS_PER_BYTE] |= (nulls[i] ? 0 : 1) << (i % BITS_PER_BYTE);
+  lay_out<true>(values, nulls, reinterpret_cast<char*>(tuple) + header_size);
 }
 
 void RowCodec::get(Reader& chunk, TupleTableSlot* row) {

@@ -34,12 +34,25 @@ class RowCodec {
   }
 
  private:
+  // How a column is stored in a tuple.
+  struct Field {
+    int16 length;
+    uint8 slack;  // its alignment, less one
+    bool by_value;
+    bool may_shorten;
+  };
+
+  void describe_layout();
+  template <bool kStore>
+  size_t lay_out(const Datum* values, const bool* nulls, char* data) const;
   bool is_encoded(int column) const;
   MemoryContext fresh_row_memory();
   const Datum* prepare(const Datum* values, const bool* nulls);
 
   TupleDesc columns_;
-  TupleDesc wire_;  // bytea where a column travels by name; `columns_` itself if none does
+  TupleDesc wire_;                 // bytea where a column travels by name; `columns_` itself if none does
+  const Field* layout_ = nullptr;  // of `wire_`, once a row has been put
+  bool* live_nulls_ = nullptr;     // set if a column is dropped
   MemoryContext owner_ = CurrentMemoryContext;
   MemoryContext row_memory_ = nullptr;
 };
