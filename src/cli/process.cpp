@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cstdio>
+#include <mutex>
 #include <system_error>
 
 namespace colocate::cli {
@@ -58,6 +59,9 @@ void become_program(const Arguments& arguments) {
 }
 
 Outcome run_program(const Arguments& arguments, RunAs user) {
+  // Another thread's child must not inherit the pipe: a server would keep it open for good.
+  static std::mutex forking;
+  std::unique_lock lock(forking);
   std::array<int, 2> ends{};
   check(pipe(ends.data()) == 0, "create a pipe");
   for (const int end : ends) fcntl(end, F_SETFD, FD_CLOEXEC);
@@ -66,6 +70,7 @@ Outcome run_program(const Arguments& arguments, RunAs user) {
   if (child == 0) run_child(arguments, user, ends[1]);
 
   close(ends[1]);
+  lock.unlock();
   Outcome outcome;
   std::array<char, 4096> buffer{};
   for (ssize_t size = 0; (size = read(ends[0], buffer.data(), buffer.size())) > 0;) {
