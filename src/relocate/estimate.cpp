@@ -41,7 +41,7 @@ void sample_here(remote::Request& request) {
   const auto count = [&](TupleTableSlot* row) {
     const double bytes = stored_size(row);
     sampled_bytes += bytes;
-    const core::Shard& shard = core::PlacementMap{transfer.from.shards}.shard_of(from.token(row));
+    const core::Shard shard = core::PlacementMap{transfer.from.shards}.shard_of(from.token(row));
     if (shard.owner != node) return;
     const NodeId next_owner = to.owner(row);
     const auto [position, is_new] =
