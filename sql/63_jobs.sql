@@ -31,16 +31,18 @@ CREATE UNIQUE INDEX one_active_job ON colocate.catalog_job ((true)) WHERE state 
 CREATE TRIGGER changing BEFORE INSERT OR UPDATE OR DELETE ON colocate.catalog_job
   EXECUTE FUNCTION colocate.move_changed();
 
-CREATE VIEW colocate.jobs WITH (security_barrier) AS
+CREATE FUNCTION colocate.visible_jobs() RETURNS jsonb
+  LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_visible_jobs';
+
+CREATE VIEW colocate.jobs AS
 SELECT job_id, description, state, phase, round(progress::numeric * 100, 1) AS percent_done,
        CASE WHEN state = 'running' AND progress >= 0.01
             THEN date_trunc('second', (clock_timestamp() - started_at) * ((1 - progress) / progress))
        END AS time_left,
-       least(step + 1, cardinality(steps)) AS step, cardinality(steps) AS steps,
+       least(step + 1, cardinality(weights)) AS step, cardinality(weights) AS steps,
        rows_copied, bytes_copied, bytes_freed, bytes_reusable, nullif(bytes_per_second, 0) AS bytes_per_second,
-       owner::regrole, started_at, finished_at, error
-FROM colocate.catalog_job
-WHERE pg_has_role(owner, 'USAGE') OR pg_has_role('pg_monitor', 'USAGE');
+       found ->> 'owner_name' AS owner, started_at, finished_at, error
+FROM jsonb_array_elements(colocate.visible_jobs()) AS found, jsonb_populate_record(NULL::colocate.catalog_job, found);
 GRANT SELECT ON colocate.jobs TO PUBLIC;
 
 CREATE FUNCTION colocate.dry_run(command text)

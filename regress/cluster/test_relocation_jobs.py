@@ -101,7 +101,9 @@ class Jobs(ItemTestCase):
 
     def test_cancelling_undoes_the_copy(self):
         job = self.copying()
-        self.home.sql("SELECT citus_rebalance_stop()")
+        worker = self.cluster.workers[0]
+        self.assertEqual(worker.rows("SELECT job_id FROM colocate.jobs WHERE state = 'running'"), [(job,)])
+        worker.sql("SELECT citus_rebalance_stop()")
         with self.assertSqlState("57014", "cancelled"):
             self.home.rows("SELECT colocate.wait_for_job(%s)", [job])
         self.assert_intact([1, 1, 2, 2])

@@ -71,7 +71,7 @@ int follow_job(Database& database, const std::string& job) {
         "error, '') "
         "FROM colocate.jobs WHERE job_id = $1",
         {job});
-    if (found.rows.empty()) throw std::runtime_error("there is no job " + job + " on this node");
+    if (found.rows.empty()) throw std::runtime_error("there is no job " + job);
     const Row& row = found.rows.front();
     if (on_terminal) std::cerr << "\r\033[K";
     if (row[kState] != "running") {

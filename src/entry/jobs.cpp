@@ -25,6 +25,10 @@ relocate::Job own_job(Arguments arguments) {
 
 }  // namespace
 
+COLOCATE_FUNCTION(visible_jobs) {
+  return DirectFunctionCall1(jsonb_in, CStringGetDatum(relocate::visible_jobs()));
+}
+
 COLOCATE_FUNCTION(dry_run) {
   pg::ResultSet result(fcinfo);
   relocate::dry_run(Arguments{fcinfo}.string(0, ""), result);

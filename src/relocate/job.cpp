@@ -104,6 +104,17 @@ Job read_job(int64 id) {
 
 std::optional<Job> active_job() { return find_job("one_active_job", {}); }
 
+const char* visible_jobs() {
+  const auto results =
+      on_home(remote::Access::read,
+              "SELECT coalesce(jsonb_agg(to_jsonb(job) - '{steps,record}'::text[] "
+              "|| jsonb_build_object('owner_name', pg_get_userbyid(owner)) ORDER BY job_id), '[]') "
+              "FROM colocate.catalog_job job "
+              "WHERE pg_has_role($1::name, owner, 'USAGE') OR pg_has_role($1::name, 'pg_monitor', 'USAGE')",
+              {GetUserNameFromId(GetUserId(), false)});
+  return results.front().rows.front().front();
+}
+
 void update_job(int64 id, remote::Access access, const char* assignments, const char* second,
                 const char* third) {
   on_home(

@@ -122,7 +122,7 @@ struct Proposal {
     pg::without_effects([&] {
       for (const Relocation& step : steps) {
         report_pending(step);
-        report_keyless(step);
+        if (std::reduce(bytes.begin(), bytes.end()) > 0) report_keyless(step);
       }
     });
     const int64 id = insert_job(access, description, steps, bytes);

@@ -50,6 +50,9 @@ struct Job {
 Job read_job(int64 id);
 std::optional<Job> active_job();
 
+// The rows that the current user may see, as a JSON array. Works on any node.
+const char* visible_jobs();
+
 // `assignments` are those of an UPDATE, with `parameters` for $2 and $3.
 void update_job(int64 id, remote::Access access, const char* assignments, const char* second = "",
                 const char* third = "");
