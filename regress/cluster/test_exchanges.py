@@ -21,6 +21,7 @@ JOIN = "FROM sale JOIN item ON item.id = sale.item_id"
 COUNT = f"SELECT count(*) {JOIN} WHERE sale.label <> item.label"
 # Its consumers wait for whoever has locked item 1.
 BLOCKED = "UPDATE item SET label = sale.label FROM sale WHERE item.id = sale.item_id"
+WAITING = "SELECT FROM pg_locks WHERE NOT granted"
 
 
 def find(tree, key):
@@ -59,8 +60,7 @@ class Exchanges(ClusterTestCase):
 
         thread = threading.Thread(target=run)
         thread.start()
-        waiting = "SELECT FROM pg_locks WHERE NOT granted"
-        wait_until(lambda: any(node.rows(waiting) for node in self.cluster.workers))
+        wait_until(lambda: any(node.rows(WAITING) for node in self.cluster.workers))
         self.assertNotEqual(self.temporary_files(), [])
         return session, error
 
@@ -123,6 +123,49 @@ class Exchanges(ClusterTestCase):
                           "INSERT INTO item SELECT -i FROM generate_series(1, 50) i"):
             with self.subTest(statement), self.assertSqlState("0A000", "more than one node"):
                 session.execute(statement)
+        for script in ("COPY item TO STDOUT;", "COPY item (id) FROM STDIN;\n" + "\n".join(map(str, range(-50, 0)))):
+            with self.subTest(script), self.assertRaisesRegex(RuntimeError, "more than one node"):
+                self.home.sql(f"SET colocate.single_node_only = on;\n{script}")
+
+    def node_plan(self, query):
+        [(plan,)] = self.home.rows(f"EXPLAIN (ANALYZE, FORMAT JSON) {query}")
+        return find(plan, "Node Plans")[0][0]["Plan"]
+
+    def test_a_node_plans_with_its_inputs_statistics(self):
+        [hashed] = [node for node in find(self.node_plan(
+            "SELECT count(*) FROM sale JOIN (SELECT * FROM wanted WHERE id < 5000) w USING (label)"), "Plans")
+            if len(node) == 2]
+        self.assertEqual(find(hashed[1], "Custom Plan Provider"), ["Input"])
+        self.assertEqual(hashed[0]["Relation Name"], "sale")
+
+    def test_a_correlated_subquery_looks_its_input_up(self):
+        plan = self.node_plan("SELECT sum((SELECT max(id) FROM wanted w WHERE w.label = item.label)) FROM item")
+        self.assertEqual(find(plan, "Hash Lookup"), [True])
+        self.assertLess(max(find(plan, "Rows Removed by Filter")), 20)
+
+    def test_a_rechecked_row_keeps_its_partner_from_the_input(self):
+        holder, session = self.connect(), self.connect()
+        holder.execute("BEGIN; UPDATE item SET label = label WHERE id = 1")
+        session.execute("BEGIN")
+        thread = threading.Thread(target=session.execute, args=[f"{BLOCKED} AND sale.id > 59000"])
+        thread.start()
+        wait_until(lambda: any(node.rows(WAITING) for node in self.cluster.workers))
+        holder.execute("COMMIT")
+        thread.join()
+        self.assertEqual(session.execute("SELECT label = md5('60000') FROM item WHERE id = 1").fetchall(), [(True,)])
+
+    def test_a_worker_runs_its_own_share_in_process(self):
+        session = self.connect(self.cluster.workers[0])
+        self.assertEqual(session.execute(COUNT).fetchall(), [(60000,)])
+        session.execute("BEGIN; DECLARE c CURSOR FOR SELECT id FROM item ORDER BY id")
+        self.assertEqual(session.execute("FETCH 3 FROM c").fetchall(), [(1,), (2,), (3,)])
+        session.execute("DELETE FROM item WHERE id > 59990; MOVE 59994 IN c")
+        self.assertEqual(session.execute("FETCH 2 FROM c").fetchall(), [(59998,), (59999,)])
+        session.execute("CLOSE c; SET parallel_setup_cost = 0; SET min_parallel_table_scan_size = 0")
+        total = "SELECT sum(id::numeric) FROM item WHERE label <> ''"
+        self.assertEqual(session.execute(total).fetchall(), [(59990 * 59991 // 2,)])
+        [(plan,)] = session.execute(f"EXPLAIN (ANALYZE, FORMAT JSON) {total}").fetchall()
+        self.assertEqual(find(plan, "Node Type").count("Gather"), 3)
 
     def test_explain_in_every_format(self):
         def explain(options):
@@ -143,7 +186,8 @@ class Exchanges(ClusterTestCase):
         tables = ElementTree.fromstring(explain("ANALYZE, VERBOSE, FORMAT XML")).findall(".//{*}Relation-Name")
         self.assertEqual(sorted(table.text for table in tables), ["item"] * 3 + ["sale"] * 3)
         self.assertRegex(explain("FORMAT YAML"), r'\n( +)- Node: 1\n\1  Plan: \n\1    Node Type: "')
-        self.assertRegex(explain("COSTS OFF"), r"\n( +)Exchange: repartition\n(.*\n)+\1  Plan on Node 1:\n\1    Seq Scan")
+        self.assertRegex(explain("COSTS OFF"),
+                         r"\n( +)Exchange: repartition\n(.*\n)+\1  Plan on Node 1:\n\1    Seq Scan")
 
     def test_explain_analyze_runs_a_write_once(self):
         session = self.connect()
@@ -156,7 +200,8 @@ class Exchanges(ClusterTestCase):
         def peak_after(copies):
             session = self.connect()
             session.execute("SET work_mem = '1MB'")
-            with session.cursor().copy(f"COPY (SELECT id, repeat(label, {copies}) FROM item ORDER BY id) TO STDOUT") as rows:
+            export = f"COPY (SELECT id, repeat(label, {copies}) FROM item ORDER BY id) TO STDOUT"
+            with session.cursor().copy(export) as rows:
                 self.assertEqual(sum(1 for _ in rows), 60000)
             with open(f"/proc/{session.info.backend_pid}/status") as status:
                 return int(re.search(r"VmHWM:\s+(\d+)", status.read())[1])

@@ -73,7 +73,7 @@ NullableDatum ArgumentEvaluator::evaluate(int position, const Fragment& fragment
   NullableDatum value{};
   const auto run = [&] { value.value = ExecEvalExprSwitchContext(state, context, &value.isnull); };
   const Input* input = input_of_spool(fragment, position);
-  input ? collect_for(*input, run) : run();
+  input ? collect_for(*input, std::ref(run)) : run();
   return value;
 }
 

@@ -3,6 +3,7 @@
 #include "colocate/executor/copy.hpp"
 #include "colocate/executor/moving_tables.hpp"
 #include "colocate/executor/own_rows.hpp"
+#include "colocate/executor/statement.hpp"
 #include "colocate/pg/copy.hpp"
 #include "colocate/pg/memory.hpp"
 #include "colocate/pg/nodes.hpp"
@@ -130,6 +131,7 @@ void begin_output(int columns) {
 uint64 gather_lines(const catalog::Table& table, const char* text, const CopyFormatOptions& options,
                     int columns) {
   const std::span<const NodeId> nodes = table.group->nodes;
+  check_single_node(nodes);
   txn::Statement* statement = txn::Statement::begin(
       GetActiveSnapshot(), InvalidSnapshot, {.nodes = nodes, .relations = lappend_oid(NIL, table.relid)});
   pg::Vector<remote::Call*> calls;

@@ -19,7 +19,7 @@ uint64 catalog_version = 0;
 
 Fragments& fragments() {
   static Fragments* const cache = [] {
-    for (const int catalog : {TYPEOID, ENUMOID, COLLOID, AUTHOID, TSCONFIGOID, TSDICTOID, CLAOID}) {
+    for (const int catalog : {TYPEOID, ENUMOID, PROCOID, COLLOID, AUTHOID, TSCONFIGOID, TSDICTOID, CLAOID}) {
       CacheRegisterSyscacheCallback(
           catalog, [](Datum, int, uint32) { ++catalog_version; }, 0);
     }
@@ -142,8 +142,9 @@ PlannedStmt* CachedFragment::plan(ParamListInfo parameters, QueryEnvironment* in
                                      kPlanOwnRows | CURSOR_OPT_PARALLEL_OK);
   }
   PlannedStmt* plan = suits(inputs) ? plans_->plan(parameters, CurrentMemoryContext) : nullptr;
-  if (plan == nullptr) retire();
-  return plan;
+  if (plan != nullptr && catalog_version_ == catalog_version) return plan;
+  retire();
+  return nullptr;
 }
 
 }  // namespace colocate::executor

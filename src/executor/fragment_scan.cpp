@@ -60,7 +60,7 @@ class FragmentScan {
     // A node reports on its plan at the end of its rows.
     while (report_ != nullptr && fetch() != nullptr) {
     }
-    if (report_ == nullptr || report_->nodes.empty()) {
+    if (report_ == nullptr || report_->nodes.empty() || report_->request.format != out->format) {
       report_ = FragmentReport::for_plan(fragment_, plan()->custom_exprs, arguments_.preview(fragment_),
                                          executor_, out);
     }

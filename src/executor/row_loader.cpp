@@ -3,6 +3,7 @@
 #include "colocate/catalog/cache.hpp"
 #include "colocate/executor/moving_tables.hpp"
 #include "colocate/executor/plan.hpp"
+#include "colocate/executor/statement.hpp"
 #include "colocate/executor/statement_triggers.hpp"
 #include "colocate/pg/copy.hpp"
 #include "colocate/pg/executing.hpp"
@@ -207,6 +208,7 @@ bool RowLoader::add(NodeId node, TupleTableSlot* row, uint64 line, std::string_v
 
 remote::Call* RowLoader::start(NodeId node) {
   loaded_.push_back(node);
+  check_single_node(loaded_);
   return statement_->start(node, kLoad, remote::Access::write, request_.view());
 }
 

@@ -33,16 +33,16 @@ bool runs_in_one_round(const Scan& scan) {
   return scan.alone && fragments == 1;
 }
 
-[[noreturn]] void refuse_several_nodes(std::span<const NodeId> nodes) {
+}  // namespace
+
+void check_single_node(std::span<const NodeId> nodes) {
+  if (!single_node_only || nodes.size() <= 1) return;
   ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
           errmsg("the statement would reach more than one node"),
           errdetail("It needs nodes %s, and colocate.single_node_only is on.",
                     pg::join(nodes, ", ", pg::to_text)),
           errhint("Filter every distributed table by its distribution key, or turn the setting off."));
-  pg_unreachable();
 }
-
-}  // namespace
 
 void list_scans(PlannedStmt* plan, List* scans, bool reads_own_rows, bool cursor) {
   if (scans == NIL) return;
@@ -152,7 +152,7 @@ txn::Statement* RunningStatement::enter(const Fragment& fragment, const Argument
                                         std::span<const NodeId> nodes, bool streams_input) {
   note_key(*fragment.targets, arguments);
   add_nodes(summary.nodes, nodes);
-  if (single_node_only && summary.nodes.size() > 1) refuse_several_nodes(summary.nodes);
+  check_single_node(summary.nodes);
   if (early_ != nullptr) return early_;
 
   txn::Reach reach{.nodes = nodes, .relations = plan_->relationOids, .writes = fragment.may_write};

@@ -18,6 +18,9 @@ void list_scans(PlannedStmt* plan, List* scans, bool reads_own_rows, bool cursor
 // colocate.single_node_only
 inline bool single_node_only = false;
 
+// Fails if that setting forbids a statement to use all of `nodes`.
+void check_single_node(std::span<const NodeId> nodes);
+
 // What a statement has done on the nodes so far.
 struct Summary {
   struct KeyPart {
