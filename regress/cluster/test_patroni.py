@@ -32,7 +32,8 @@ class Patroni(ClusterTestCase):
         return client
 
     def manage(self, node, server, etcd: str) -> subprocess.Popen:
-        """Hands a running server to Patroni."""
+        """Hands a running server to Patroni, which chooses the synchronous standby from then on."""
+        server.configure({"synchronous_standby_names": ""})
         name, api = server.data.name.replace("-", "_"), f"127.0.0.1:{free_port()}"
         user = {"username": "postgres"}
         parameters = {"wal_level": "logical", "max_prepared_transactions": 200, "max_worker_processes": 32}

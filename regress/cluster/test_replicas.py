@@ -52,6 +52,10 @@ class FailoverBySql(ClusterTestCase):
 
     def test_silent_primary_needs_the_operators_word(self):
         old = self.cluster.workers[1]
+        self.home.sql("""SELECT colocate.create_zone('safe', replicas => 2);
+                         CREATE TABLE kept (id int PRIMARY KEY) WITH (colocate.zone = 'safe')""")
+        problem = "SELECT problem FROM colocate.health WHERE node_id = 2"
+        self.assertEqual(self.home.sql(problem), "")
         old.crash()
         refused = promote(2, "-d", self.home.dsn())
         self.assertEqual(refused.returncode, 2)
@@ -59,3 +63,4 @@ class FailoverBySql(ClusterTestCase):
         self.assertEqual(old.replicas[0].sql("SELECT pg_is_in_recovery()"), "t")
         self.assertEqual(promote(2, "-d", self.home.dsn(), "--primary-is-down").returncode, 0)
         self.assertEqual(old.replicas[0].sql("SELECT pg_is_in_recovery()"), "f")
+        self.assertIn('zone "safe" needs', self.home.sql(problem))
