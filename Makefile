@@ -38,6 +38,7 @@ demo: program
 test: export INJECTION_POINTS := 1
 test: program
 	@.ci/install-packages test
+	@$(if $(ONLY),,.ci/install-packages clients || echo "The tests of clients that are missing will be skipped.")
 	@set -f; $(WITH_EXTENSION) $(PYTHON) regress/run.py $(if $(ACCEPT),--accept) $(ONLY)
 
 differential: program

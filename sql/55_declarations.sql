@@ -127,7 +127,7 @@ BEGIN
     RETURN;
   END IF;
   SELECT t.table_name INTO relation FROM colocate.catalog_table t JOIN pg_class c ON c.oid = t.table_name
-  WHERE c.relnamespace = schema;
+  WHERE c.relnamespace = schema ORDER BY c.oid;
   IF FOUND THEN
     RAISE object_not_in_prerequisite_state USING MESSAGE = format('cannot distribute schema %s', schema),
       DETAIL = format('Table %s has a placement of its own.', relation),

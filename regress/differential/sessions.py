@@ -136,4 +136,4 @@ class Sessions:
 
     def reload(self, tables: list[Table], rows: dict[str, list[str]]) -> None:
         self.run_all([f"TRUNCATE {', '.join(table.name for table in tables)}",
-                            *(sql for table in tables for sql in table.insert(rows[table.name]))])
+                      *(sql for table in tables for sql in table.insert(rows[table.name]))])

@@ -27,7 +27,6 @@ unix_socket_directories = ''
 shared_preload_libraries = 'colocate'
 max_prepared_transactions = 200
 max_worker_processes = 32
-wal_level = logical
 )";
 
 // Every standby confirms each commit, so any of them can be promoted.

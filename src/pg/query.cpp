@@ -297,6 +297,20 @@ void remove_view_entries(Query* query) {
   });
 }
 
+void drop_unused_permissions([[maybe_unused]] Node* tree) {
+#if PG_VERSION_NUM >= 160000
+  for_each<Query>(tree, [](Query* query) {
+    List* used = NIL;
+    for (auto* entry : each<RangeTblEntry>(query->rtable)) {
+      if (entry->perminfoindex == 0) continue;
+      used = lappend(used, getRTEPermissionInfo(query->rteperminfos, entry));
+      entry->perminfoindex = list_length(used);
+    }
+    query->rteperminfos = used;
+  });
+#endif
+}
+
 const Bitmapset* updated_columns(const Query* query) {
   RangeTblEntry* target = entry_at(query, query->resultRelation);
 #if PG_VERSION_NUM >= 160000
