@@ -127,6 +127,13 @@ class Exchanges(ClusterTestCase):
             with self.subTest(script), self.assertRaisesRegex(RuntimeError, "more than one node"):
                 self.home.sql(f"SET colocate.single_node_only = on;\n{script}")
 
+    def test_a_statement_on_one_node_has_one_snapshot(self):
+        session = self.connect()
+        session.execute("BEGIN; DECLARE c CURSOR FOR SELECT item_id FROM sale WHERE id = 7")
+        self.home.sql("UPDATE sale SET item_id = -item_id WHERE id = 7")
+        self.addCleanup(self.home.sql, "UPDATE sale SET item_id = -item_id WHERE id = 7")
+        self.assertEqual(session.execute("FETCH c").fetchall(), [(59994,)])
+
     def node_plan(self, query):
         [(plan,)] = self.home.rows(f"EXPLAIN (ANALYZE, FORMAT JSON) {query}")
         return find(plan, "Node Plans")[0][0]["Plan"]

@@ -68,6 +68,24 @@ UPDATE item SET kind = -1 FROM sale WHERE item_id = item.id AND amount < 5;
 SELECT count(*) FROM sale JOIN item ON item.id = item_id WHERE kind = -1;
 COMMIT;
 
+-- Many rows are stored in batches, under all the table's rules.
+CREATE TABLE stock (
+  gone int, item_id int REFERENCES item, n int CHECK (n <> 13) NOT NULL, note text,
+  twice int GENERATED ALWAYS AS (n * 2) STORED, UNIQUE (item_id, n) DEFERRABLE);
+ALTER TABLE stock DROP COLUMN gone;
+CREATE UNIQUE INDEX ON stock (item_id, length(note));
+SELECT create_distributed_table('stock', 'item_id');
+INSERT INTO stock SELECT id, id + 100, repeat(label, CASE WHEN id % 900 = 0 THEN 9000 ELSE 1 END) FROM item;
+INSERT INTO stock SELECT item_id, n + 1 FROM stock;
+SELECT count(*), sum(twice), sum(length(note)) FROM stock;
+SELECT n, twice FROM stock WHERE item_id = 900 ORDER BY n;
+INSERT INTO stock SELECT id, id FROM item;
+INSERT INTO stock SELECT id, nullif(-id, -5000) FROM item;
+INSERT INTO stock SELECT id + 1, -1 FROM item;
+INSERT INTO stock SELECT greatest(id, 2), -1 FROM item;
+INSERT INTO stock SELECT greatest(id, 2), -id, 'x' FROM item;
+SELECT count(*) FROM stock;
+
 -- A volatile function may write.
 CREATE FUNCTION mark(int) RETURNS int LANGUAGE plpgsql
   AS $$ BEGIN UPDATE item SET label = 'marked' WHERE id = $1; RETURN $1; END $$;

@@ -70,6 +70,7 @@ CachedFragment* CachedFragment::load(const Digest& digest, const Definition& def
     });
     return loaded;
   });
+  self->is_volatile_ = contain_volatile_functions(pg::as_node(query));
   self->digest_ = digest;
   self->memory_ = memory;
   self->catalog_version_ = version;

@@ -1,5 +1,6 @@
 #include "colocate/executor/fragment_run.hpp"
 
+#include "colocate/executor/batched_insert.hpp"
 #include "colocate/executor/explain.hpp"
 #include "colocate/executor/input_rows.hpp"
 #include "colocate/executor/producer.hpp"
@@ -63,7 +64,9 @@ class FragmentRun {
     ExecutorStart(query_, header.explain.only ? EXEC_FLAG_EXPLAIN_ONLY : 0);
     if (fragment_->writes() || plan_->rowMarks != NIL)
       query_->estate->es_output_cid = statement.output_command;
-    if (fragment_->writes() && !header.explain.only) hide_statement_triggers(query_);
+    if (!fragment_->writes() || header.explain.only) return query_;
+    hide_statement_triggers(query_);
+    if (!fragment_->is_volatile()) batch_inserts(query_);
     return query_;
   }
 

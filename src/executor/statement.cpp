@@ -76,6 +76,7 @@ void RunningStatement::begin_early(QueryDesc* query) {
   txn::Reach reach{.relations = plan_->relationOids, .one_round = false, .writes = false};
   reach.writes = plan_->commandType != CMD_SELECT || plan_->hasModifyingCTE || plan_->rowMarks != NIL;
   reach.blind = !reads_own_rows;
+  reach.lasting = true;
   pg::for_each_plan<CustomScan>(plan_, [&](const CustomScan* node) {
     const Scan* scan = scan_of(node);
     if (scan == nullptr) return;

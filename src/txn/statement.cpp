@@ -16,7 +16,9 @@ namespace {
 using remote::Access;
 
 bool needs_cut(const Reach& reach) {
-  return reach.nodes.size() > 1 && !reach.blind && !IsolationUsesXactSnapshot();
+  const bool one_other = reach.nodes.size() == 1 && reach.nodes[0] != catalog::this_node();
+  return (reach.nodes.size() > 1 || (reach.lasting && one_other)) && !reach.blind &&
+         !IsolationUsesXactSnapshot();
 }
 
 bool includes(std::span<const NodeId> nodes, NodeId node) {
@@ -118,7 +120,8 @@ struct Begin {
   CommandId sees_before;  // or InvalidCommandId for all that has been done
   bool writes;
   bool blind;
-  uint8 padding[2];
+  bool lasting;
+  uint8 padding;
 };
 
 // By cut, the contexts of the statements that the coordinator has begun for nodes.
@@ -137,7 +140,7 @@ void serve_begin(remote::Request& request) {
   MemoryContext memory = pg::new_context(TopTransactionContext, "colocate statement of a node");
   const Stamp stamp = pg::in_context(memory, [&] {
     return pg::make<CoordinatedStatement>(&snapshot, nullptr,
-                                          Reach{nodes, NIL, false, begin.writes, begin.blind})
+                                          Reach{nodes, NIL, false, begin.writes, begin.blind, begin.lasting})
         ->stamp();
   });
   request.reply(remote::bytes_of(stamp));
@@ -174,7 +177,7 @@ class RelayedStatement final : public StampedStatement {
     static CutId last_ended = 0;
     remote::Writer request;
     request.put(Begin{std::exchange(last_ended, 0), enclosing ? enclosing->sees_before : InvalidCommandId,
-                      reach.writes, reach.blind});
+                      reach.writes, reach.blind, reach.lasting});
     for (const NodeId node : reach.nodes) request.put(node);
     const bool crosscheck = stamp_.crosscheck;
     stamp_ = remote::answer_of<Stamp>(

@@ -12,8 +12,9 @@ struct Reach {
   List* relations;                // OIDs, already locked here
   // At most one call per node, all started before any is awaited. If they only read, they may be run twice.
   bool one_round;
-  bool writes;         // writes or locks rows
-  bool blind = false;  // only stores rows that it was given, and so needs no cut
+  bool writes;           // writes or locks rows
+  bool blind = false;    // only stores rows that it was given, and so needs no cut
+  bool lasting = false;  // calls a node more than once, or later, so that even one node must keep a snapshot
 };
 
 // Lives in the memory context that is current at begin(), and releases its snapshots with it.
