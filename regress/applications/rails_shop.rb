@@ -110,8 +110,9 @@ class ShopTest < Minitest::Test
     assert_match "price_is_positive", assert_raises(ActiveRecord::StatementInvalid) { products.create!(price: 0) }.message
   end
 
-  # As when fixtures are loaded.
+  # As when fixtures are loaded, which takes a superuser.
   def test_without_referential_integrity
+    ActiveRecord::Base.establish_connection(adapter: "postgresql", username: "postgres")
     connection = Product.connection
     connection.disable_referential_integrity do
       User.create!(id: 900)
@@ -123,5 +124,7 @@ class ShopTest < Minitest::Test
     @tenants.each { |tenant| tenant.products.create!(user_id: 900) }
     connection.truncate_tables("products", "tenants", "users")
     assert_equal 0, Product.count
+  ensure
+    ActiveRecord::Base.establish_connection(adapter: "postgresql")
   end
 end
