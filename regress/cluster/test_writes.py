@@ -1,6 +1,8 @@
 """Writes by concurrent sessions, and by sessions whose coordinator is a worker."""
 import concurrent.futures
 
+import psycopg
+
 from support import ClusterTestCase, wait_until
 
 
@@ -41,6 +43,15 @@ class Concurrency(WritesTestCase):
                          CREATE TRIGGER shift BEFORE INSERT ON ticket FOR EACH ROW EXECUTE FUNCTION shift()""")
         with self.assertSqlState("0A000", "trigger changes the distribution key"):
             self.connect().execute("INSERT INTO ticket SELECT generate_series(1, 20) ON CONFLICT DO NOTHING")
+
+    def test_row_trigger_with_a_transition_table_needs_one_node(self):
+        self.home.sql("""CREATE TABLE vote (id int); SELECT create_distributed_table('vote', 'id');
+                         CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+                         CREATE TRIGGER tally AFTER INSERT ON vote REFERENCING NEW TABLE votes
+                           FOR EACH ROW EXECUTE FUNCTION pass();
+                         INSERT INTO vote VALUES (1), (1)""")
+        with self.assertSqlState("0A000", "tally"):
+            self.connect().execute("INSERT INTO vote SELECT generate_series(1, 20)")
 
     def test_reference_counters_lose_no_update(self):
         self.home.sql("""CREATE TABLE keyed (id int PRIMARY KEY, n int); CREATE TABLE keyless (n int);
@@ -105,6 +116,14 @@ class WorkerAsCoordinator(WritesTestCase):
         run("DISCARD SEQUENCES")
         with self.assertSqlState("55000"):
             run("SELECT currval('item_id_seq')")
+
+    def test_no_path_draws_from_a_workers_own_sequence(self):
+        self.home.sql("""CREATE SEQUENCE plain; CREATE SEQUENCE wheel MAXVALUE 100 CYCLE;
+                         SELECT nextval('plain'), nextval('wheel')""")
+        self.session.execute("PREPARE echo (bigint) AS SELECT $1")
+        for sequence in "plain", "wheel":
+            with self.subTest(sequence), self.assertRaises(psycopg.Error):
+                self.session.execute(f"EXECUTE echo (nextval('{sequence}'))")
 
     def test_copy(self):
         for table, placement in [("whole", "1"), ("shared", "create_reference_table('shared')"),

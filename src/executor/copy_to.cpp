@@ -167,8 +167,7 @@ uint64 gather_lines(const catalog::Table& table, const char* text, const CopyFor
 
 std::optional<uint64> copy_to(ParseState* parse, const PlannedStmt* statement, Relation table) {
   const catalog::Table& placement = catalog::table(RelationGetRelid(table));
-  if (placement.kind == catalog::TableKind::session || table->rd_rel->relkind != RELKIND_RELATION)
-    return std::nullopt;
+  if (placement.kind == catalog::TableKind::session || !pg::can_copy_out(table)) return std::nullopt;
   const bool settled = !is_moving(placement.relid) && !may_hold_strays(placement.relid);
   const std::span<const NodeId> nodes = placement.group->nodes;
   if (settled && catalog::nodes().size() == 1) return std::nullopt;

@@ -1,6 +1,12 @@
 #include "colocate/executor/row_finder.hpp"
 
 #include "colocate/catalog/cache.hpp"
+#include "colocate/pg/nodes.hpp"
+#include "colocate/pg/registry.hpp"
+
+extern "C" {
+#include "storage/bufmgr.h"
+}
 
 namespace colocate::executor {
 namespace {
@@ -41,57 +47,98 @@ bool same_image(TupleTableSlot* a, TupleTableSlot* b) {
   return true;
 }
 
-}  // namespace
-
-RowFinder::Positions& RowFinder::positions_in(Relation table, TupleTableSlot* scratch) {
-  Positions*& positions = positions_[RelationGetRelid(table)];
-  if (positions) return *positions;
-  return *pg::in_context(state_->es_query_cxt, [&] {
-    positions = pg::make<Positions>();
-    SnapshotData dirty;
-    InitDirtySnapshot(dirty);
-    TableScanDesc scan = table_beginscan(table, &dirty, 0, nullptr);
-    while (table_scan_getnextslot(scan, ForwardScanDirection, scratch)) {
-      (*positions)[image_hash(scratch)].push_back(scratch->tts_tid);
+// Where the rows of a table without a key were when it was last read. It serves for the rest of the
+// transaction, so that a large write reads the table once. A position is only a hint, checked before use.
+class RowIndex {
+ public:
+  // Null if there is none yet.
+  static RowIndex* of(Relation table) {
+    for (auto* index : pg::each<RowIndex>(all_)) {
+      if (index->table_ == RelationGetRelid(table)) return index;
     }
-    table_endscan(scan);
-    return positions;
-  });
-}
+    return nullptr;
+  }
 
-// Equal rows are interchangeable, so any that no other transaction is writing will do.
-bool RowFinder::find_equal(Relation table, TupleTableSlot* row, TupleTableSlot* found) {
-  Positions& positions = positions_in(table, found);
-  const auto entry = positions.find(image_hash(row));
-  if (entry == positions.end()) return false;
-  auto& candidates = entry->second;
-  for (;;) {
-    TransactionId writer = InvalidTransactionId;
-    for (size_t i = candidates.size(); i-- > 0;) {
+  static RowIndex* build(Relation table, TupleTableSlot* scratch) {
+    if (const RowIndex* old = of(table)) MemoryContextDelete(old->context_);
+    MemoryContext context = pg::new_context(CurTransactionContext, "colocate row index");
+    auto* index = pg::in_context(context, [] { return pg::make<RowIndex>(); });
+    index->read(table, scratch);
+    pg::enlist(all_, index, context);
+    return index;
+  }
+
+  // Equal rows are interchangeable, so this locks any that no other transaction is writing. Failing that,
+  // `writer` is such a transaction, if there is one.
+  bool claim(Relation table, TupleTableSlot* row, TupleTableSlot* found, TransactionId& writer) {
+    const auto [first, end] = std::equal_range(entries_.begin(), entries_.end(), Entry{image_hash(row)});
+    if (first == end) return false;
+    const BlockNumber pages = RelationGetNumberOfBlocks(table);
+    for (auto entry = first + first->claimed; entry != end; ++entry) {
       SnapshotData dirty;
       InitDirtySnapshot(dirty);
-      if (!table_tuple_fetch_row_version(table, &candidates[i], &dirty, found) || !same_image(row, found)) {
-        continue;
-      }
-      if (TransactionIdIsValid(dirty.xmin) || TransactionIdIsValid(dirty.xmax)) {
-        writer = TransactionIdIsValid(dirty.xmin) ? dirty.xmin : dirty.xmax;
+      if (ItemPointerGetBlockNumber(&entry->position) >= pages ||
+          !table_tuple_fetch_row_version(table, &entry->position, &dirty, found) || !same_image(row, found)) {
         continue;
       }
       TM_FailureData failure;
-      if (table_tuple_lock(table, &candidates[i], SnapshotAny, found, GetCurrentCommandId(true),
-                           LockTupleExclusive, LockWaitSkip, 0, &failure) == TM_Ok) {
-        candidates.erase(candidates.begin() + static_cast<ptrdiff_t>(i));
+      if (TransactionIdIsValid(dirty.xmin) || TransactionIdIsValid(dirty.xmax)) {
+        writer = TransactionIdIsValid(dirty.xmin) ? dirty.xmin : dirty.xmax;
+      } else if (table_tuple_lock(table, &entry->position, SnapshotAny, found, GetCurrentCommandId(true),
+                                  LockTupleExclusive, LockWaitSkip, 0, &failure) == TM_Ok) {
+        std::swap(entry->position, (first + first->claimed++)->position);
         return true;
       }
     }
+    return false;
+  }
+
+ private:
+  struct Entry {
+    uint32 hash;
+    uint32 claimed;  // in the first entry with this hash: how many of them, from the front, are used up
+    ItemPointerData position;
+
+    bool operator<(const Entry& other) const { return hash < other.hash; }
+  };
+
+  void read(Relation table, TupleTableSlot* row) {
+    table_ = RelationGetRelid(table);
+    SnapshotData dirty;
+    InitDirtySnapshot(dirty);
+    TableScanDesc scan = table_beginscan(table, &dirty, 0, nullptr);
+    while (table_scan_getnextslot(scan, ForwardScanDirection, row)) {
+      CHECK_FOR_INTERRUPTS();
+      entries_.push_back({image_hash(row), 0, row->tts_tid});
+    }
+    table_endscan(scan);
+    std::sort(entries_.begin(), entries_.end());
+  }
+
+  static inline List* all_ = NIL;
+  MemoryContext context_ = CurrentMemoryContext;
+  Oid table_ = InvalidOid;
+  pg::Vector<Entry> entries_;
+};
+
+bool find_equal(Relation table, TupleTableSlot* row, TupleTableSlot* found) {
+  TransactionId writer = InvalidTransactionId;
+  RowIndex* index = RowIndex::of(table);
+  if (index && index->claim(table, row, found, writer)) return true;
+  index = RowIndex::build(table, found);
+  for (;;) {
+    writer = InvalidTransactionId;
+    if (index->claim(table, row, found, writer)) return true;
     if (!TransactionIdIsValid(writer)) return false;
     XactLockTableWait(writer, nullptr, nullptr, XLTW_None);
   }
 }
 
-ItemPointerData RowFinder::find(ResultRelInfo* table, TupleTableSlot* row) {
+}  // namespace
+
+ItemPointerData find_copy_of(EState* state, ResultRelInfo* table, TupleTableSlot* row) {
   Relation relation = table->ri_RelationDesc;
-  TupleTableSlot* found = ExecGetTriggerOldSlot(state_, table);
+  TupleTableSlot* found = ExecGetTriggerOldSlot(state, table);
   const Oid key = immediate_primary_key(table);
   slot_getallattrs(row);
   if (OidIsValid(key) ? RelationFindReplTupleByIndex(relation, key, LockTupleKeyShare, row, found)

@@ -30,6 +30,12 @@ void report_skipped_rows(CopyFromState copy);
 // Whether the current subtransaction created or truncated the table.
 bool is_new_in_subtransaction(Relation table);
 
+// Whether COPY TO takes this relation by name.
+inline bool can_copy_out(Relation relation) {
+  return relation->rd_rel->relkind == RELKIND_RELATION ||
+         (PG_VERSION_NUM >= 180000 && relation->rd_rel->relkind == RELKIND_MATVIEW);
+}
+
 // COPY `query` TO the destination that `command` names, with `options`. Returns the number of rows.
 uint64 copy_out(ParseState* parse, RawStmt* query, const CopyStmt* command, List* options);
 
