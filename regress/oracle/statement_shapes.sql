@@ -56,3 +56,29 @@ DECLARE kept SCROLL CURSOR WITH HOLD FOR SELECT stall FROM stall WHERE market = 
 COMMIT;
 FETCH ABSOLUTE 4 FROM kept;
 FETCH PRIOR FROM kept;
+
+-- Writing through a cursor.
+BEGIN;
+DECLARE priced CURSOR FOR SELECT goods FROM stall WHERE stall = 2 ORDER BY market FOR UPDATE;
+SAVEPOINT unmoved;
+DELETE FROM stall WHERE CURRENT OF priced;
+ROLLBACK TO unmoved;
+FETCH 2 FROM priced;
+UPDATE stall SET price = -price WHERE CURRENT OF priced RETURNING market, price;
+FETCH priced;
+DELETE FROM stall WHERE CURRENT OF priced RETURNING market;
+DECLARE counted CURSOR FOR SELECT count(*) FROM stall;
+FETCH counted;
+SAVEPOINT grouped;
+DELETE FROM stall WHERE CURRENT OF counted;
+ROLLBACK TO grouped;
+COMMIT;
+DO $$
+DECLARE
+  rows CURSOR FOR SELECT price FROM stall WHERE market = 1;
+BEGIN
+  FOR row IN rows LOOP
+    UPDATE stall SET goods = 'at ' || row.price WHERE CURRENT OF rows;
+  END LOOP;
+END $$;
+SELECT * FROM stall ORDER BY 1, 2;

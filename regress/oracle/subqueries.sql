@@ -101,3 +101,23 @@ SELECT count(*), sum(s.tons) FROM sale s JOIN farm f ON f.farm = s.farm WHERE f.
 SELECT sum(100 / s.tons) FROM sale s JOIN farm f ON f.farm = s.tons;
 SELECT s.sale, f.farm FROM sale s, farm f
 WHERE (s.farm = f.farm AND s.tons < 3 AND f.region = 1) OR (s.farm = f.farm AND s.tons > 9 AND f.region = 3) ORDER BY 1;
+RESET colocate.force_join_strategy;
+
+-- Corners of grouping, sampling and views.
+SELECT region, generate_series(1, 2), count(*) FROM farm GROUP BY 1, 2 ORDER BY 1, 2;
+SELECT count(*) FROM sale GROUP BY GROUPING SETS ((crop::bit(4)), (tons::text::xid)) ORDER BY 1;
+SELECT farm FROM (SELECT farm, (SELECT tons FROM sale s WHERE s.farm = f.farm) FROM farm f ORDER BY 1 LIMIT 3) s;
+SELECT share, s.* FROM (VALUES (0), (100)) v (share), LATERAL (SELECT count(*) FROM sale TABLESAMPLE bernoulli (share)) s;
+SELECT share, count(sale) FROM (VALUES (0), (100)) v (share), sale TABLESAMPLE bernoulli (share) GROUP BY 1;
+CREATE TEMP VIEW named AS SELECT farm, name FROM farm;
+SELECT named FROM named WHERE farm < 4 ORDER BY farm;
+CREATE VIEW renamed AS SELECT farm, name FROM farm;
+CREATE FUNCTION rename_farm() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+  UPDATE farm SET name = upper(NEW.name) WHERE farm = OLD.farm;
+  RETURN NEW;
+END $$;
+CREATE TRIGGER rename INSTEAD OF UPDATE ON renamed FOR EACH ROW EXECUTE FUNCTION rename_farm();
+UPDATE renamed SET name = 'one' WHERE farm = 1;
+UPDATE renamed SET name = name || '!' WHERE farm > 30;
+SELECT * FROM renamed ORDER BY 1;

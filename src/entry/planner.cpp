@@ -1,6 +1,7 @@
 // The planner's hooks, settings and SQL functions.
 #include "colocate/entry/install.hpp"
 #include "colocate/pg/boundary.hpp"
+#include "colocate/planner/cursor_rows.hpp"
 #include "colocate/planner/plan.hpp"
 #include "colocate/planner/route.hpp"
 #include "colocate/planner/settings.hpp"
@@ -78,6 +79,11 @@ void install_planner() {
 COLOCATE_FUNCTION(fragment) {
   elog(ERROR, "a fragment was not replaced by its scan");
   pg_unreachable();
+}
+
+COLOCATE_FUNCTION(cursor_key) {
+  return planner::cursor_key(TextDatumGetCString(PG_GETARG_DATUM(0)), PG_GETARG_OID(1),
+                             static_cast<AttrNumber>(PG_GETARG_INT32(2)));
 }
 
 COLOCATE_FUNCTION(runs_on) { PG_RETURN_BOOL(PG_GETARG_INT32(0) == catalog::this_node()); }

@@ -80,6 +80,15 @@ class NullingMarker {
   Query* query_;
   Relids* nulled_by_;
 };
+
+void keep_used_permissions(Query* query) {
+  List* all = std::exchange(query->rteperminfos, NIL);
+  for (auto* entry : each<RangeTblEntry>(query->rtable)) {
+    if (entry->perminfoindex == 0) continue;
+    query->rteperminfos = lappend(query->rteperminfos, getRTEPermissionInfo(all, entry));
+    entry->perminfoindex = list_length(query->rteperminfos);
+  }
+}
 #endif
 
 }  // namespace
@@ -154,6 +163,27 @@ List* columns_of(RangeTblEntry* entry, int index) {
   expandRTE(entry, index, 0, -1, true, nullptr, &columns);
 #endif
   return columns;
+}
+
+List* primary_key_of(const Query* query, int index) {
+  RangeTblEntry* entry = entry_at(query, index);
+  if (entry->rtekind != RTE_RELATION) return NIL;
+  Oid constraint = InvalidOid;
+  const Bitmapset* key = get_primary_key_attnos(entry->relid, true, &constraint);
+  List* all = columns_of(entry, index);
+  List* columns = NIL;
+  for (int member = -1; (member = bms_next_member(key, member)) >= 0;) {
+    columns = lappend(columns, list_nth(all, member + FirstLowInvalidHeapAttributeNumber - 1));
+  }
+  return columns;
+}
+
+Node* same_value(Expr* left, Expr* right) {
+  Oid equals = InvalidOid;
+  get_sort_group_operators(exprType(as_node(left)), false, true, false, nullptr, &equals, nullptr, nullptr);
+  Expr* test = make_opclause(equals, BOOLOID, false, left, right, InvalidOid, exprCollation(as_node(left)));
+  set_opfuncid(node_cast<OpExpr>(test));
+  return as_node(test);
 }
 
 List* columns_used(const Query* query, int index, const void* except) {
@@ -245,14 +275,12 @@ void copy_entries(Query* to, const Query* from, Relids keep) {
   to->rtable = NIL;
   for (auto* entry : each<RangeTblEntry>(from->rtable)) {
     const bool kept = entry->rtekind == RTE_JOIN || bms_is_member(list_length(to->rtable) + 1, keep);
-    RangeTblEntry* same = kept ? shallow_copy(entry) : unused_entry();
-    to->rtable = lappend(to->rtable, same);
-#if PG_VERSION_NUM >= 160000
-    if (same->perminfoindex == 0) continue;
-    to->rteperminfos = lappend(to->rteperminfos, getRTEPermissionInfo(from->rteperminfos, same));
-    same->perminfoindex = list_length(to->rteperminfos);
-#endif
+    to->rtable = lappend(to->rtable, kept ? shallow_copy(entry) : unused_entry());
   }
+#if PG_VERSION_NUM >= 160000
+  to->rteperminfos = from->rteperminfos;
+  keep_used_permissions(to);
+#endif
 }
 
 void add_permission_checks(PlannedStmt* plan, const Query* query) {
@@ -368,6 +396,7 @@ void ready_for_planning(Query* query) {
     }
 #if PG_VERSION_NUM >= 160000
     NullingMarker(level).run();
+    keep_used_permissions(level);
 #endif
   });
 }

@@ -4,7 +4,9 @@
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/names.hpp"
 #include "colocate/planner/equality.hpp"
+#include "colocate/planner/shippable.hpp"
 #include "colocate/planner/subqueries.hpp"
+#include "colocate/planner/unsupported.hpp"
 
 namespace colocate::planner {
 namespace {
@@ -167,6 +169,7 @@ class ScanBuilder {
     pg::for_each<RangeTblEntry>(query, [&](RangeTblEntry* entry, int below) {
       const Move* move = move_of(entry);
       if (move == nullptr) return;
+      if (is_correlated(entry->subquery)) refuse_correlated_sample();
       const Columns columns(entry->subquery);
       Input* input = describe(*move, entry->subquery, columns);
       for (int i = -1; move->placed && (i = bms_next_member(required, i)) >= 0;) {

@@ -41,6 +41,10 @@ void wrap_in_subquery(Query* query, int index) {
   wrapper->hasSubLinks = true;
   for (auto* column : pg::each<Node>(pg::columns_of(entry, index))) pg::add_output(wrapper, column);
   deepen(wrapper);
+  pg::for_each<Var>(entry->tablesample, [](Var* var, int depth) {
+    if (static_cast<int>(var->varlevelsup) == depth) ++var->varlevelsup;
+  });
+  pg::entry_at(wrapper, index)->lateral = false;
   pg::become_subquery(entry, wrapper);
 }
 
@@ -49,8 +53,18 @@ Part place_subquery(const Scope& scope, int index, List* conjuncts, Part part) {
   push_filters_into(entry, index, conjuncts);
   const bool alone = bms_num_members(pg::entries_under(scope.query->jointree)) == 1;
   part.ordered = alone && is_sorted(entry->subquery);
-  const Locus locus = place_query(scope.sizes, entry->subquery, alone ? Order::kept : Order::free);
-  part.locus = locus.through_outputs(entry->subquery, index);
+  // The row type of a temporary view exists only here.
+  const bool stays = pg::any_of<Var>(scope.query, [index](const Var* var, int depth) {
+    return static_cast<int>(var->varlevelsup) == depth && var->varno == index && var->varattno == 0 &&
+           !is_shippable(var);
+  });
+  if (stays) {
+    place_on_coordinator(scope.sizes, entry->subquery);
+    part.locus = Locus::coordinator();
+  } else {
+    const Locus locus = place_query(scope.sizes, entry->subquery, alone ? Order::kept : Order::free);
+    part.locus = locus.through_outputs(entry->subquery, index);
+  }
   return part;
 }
 
@@ -92,12 +106,9 @@ void settle_dependent(const Scope& scope, Part& outer, Node* item) {
   bool repeatable = true;
   for (int index = -1; (index = bms_next_member(entries, index)) >= 0;) {
     RangeTblEntry* entry = pg::entry_at(scope.query, index);
-    if (is_leaf(entry)) {
-      wrap_in_subquery(scope.query, index);
-    } else {
-      shippable = shippable && is_shippable(lappend(expressions_of(entry), entry->subquery));
-      repeatable = repeatable && gives_same_rows_everywhere(entry);
-    }
+    if (is_leaf(entry)) wrap_in_subquery(scope.query, index);
+    shippable = shippable && is_shippable(lappend(expressions_of(entry), entry->subquery));
+    repeatable = repeatable && gives_same_rows_everywhere(entry);
     if (entry->rtekind == RTE_SUBQUERY) subqueries.push_back({entry->subquery, nullptr, false});
     for (const Subquery& sublink : sublinks_of(pg::list_of(entry->securityQuals, expressions_of(entry)))) {
       subqueries.push_back(sublink);

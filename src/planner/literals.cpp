@@ -2,6 +2,7 @@
 
 #include "colocate/executor/session_functions.hpp"
 #include "colocate/pg/memory.hpp"
+#include "colocate/planner/cursor_rows.hpp"
 #include "colocate/planner/placement.hpp"
 
 namespace colocate::planner {
@@ -39,6 +40,7 @@ class Extractor {
  public:
   explicit Extractor(Query* query) {
     if (query->commandType == CMD_INSERT) compute_ahead(query);
+    if (query->resultRelation != 0) read_cursor_ahead(query);
     pg::walk(query, [this](Node* node, int) {
       renumber(node);
       return pg::Step::descend;
@@ -54,6 +56,19 @@ class Extractor {
     return list_length(arguments);
   }
 
+  void to_argument(Node** slot) {
+    Param* parameter = pg::parameter_like(*slot, PARAM_EXTERN, add(*slot));
+    parameter->location = kRenumbered;
+    *slot = pg::as_node(parameter);
+  }
+
+  void read_cursor_ahead(const Query* write) {
+    pg::for_each<OpExpr>(write->jointree->quals, [this](OpExpr* comparison) {
+      Node** value = slot_at(comparison->args, list_length(comparison->args) - 1);
+      if (is_cursor_key(*value)) to_argument(value);
+    });
+  }
+
   // A one-row INSERT can be routed once its sequences have been drawn from and its key is known.
   void compute_ahead(Query* insert) {
     const Placement target = placement_of(insert, insert->resultRelation);
@@ -64,9 +79,7 @@ class Extractor {
       const auto is_this = [column](const catalog::KeyColumn& key) { return key.attnum == column->resno; };
       if (belongs_to_session(value) ||
           (std::any_of(target.key.begin(), target.key.end(), is_this) && contain_volatile_functions(value))) {
-        Param* ahead = pg::parameter_like(value, PARAM_EXTERN, add(value));
-        ahead->location = kRenumbered;
-        column->expr = pg::as_expr(ahead);
+        to_argument(slot_of(&column->expr));
       }
     }
   }

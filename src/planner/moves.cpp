@@ -160,8 +160,9 @@ void cut_moves(Query* query) {
 }
 
 void deepen(Query* query) {
+  IncrementVarSublevelsUp(pg::as_node(query), 1, 1);
   pg::for_each<RangeTblEntry>(query, [](RangeTblEntry* entry, int depth) {
-    if (entry->rtekind == RTE_CTE && static_cast<int>(entry->ctelevelsup) >= depth) ++entry->ctelevelsup;
+    if (entry->rtekind == RTE_CTE && static_cast<int>(entry->ctelevelsup) == depth) ++entry->ctelevelsup;
   });
 }
 

@@ -146,6 +146,43 @@ void normalize_level(Query* query) {
   for (int index = -1; (index = bms_next_member(mergeable, index)) >= 0;) merge_subquery(query, index);
 }
 
+// None if the query reads the entry's whole rows.
+std::optional<Bitmapset*> columns_read(const Query* query, const RangeTblEntry* entry) {
+  Bitmapset* read = nullptr;
+  pg::for_each<Var>(query, [&](const Var* var, int depth) {
+    if (static_cast<int>(var->varlevelsup) == depth && pg::entry_at(query, var->varno) == entry) {
+      read = bms_add_member(read, var->varattno);
+    }
+  });
+  return bms_is_member(0, read) ? std::nullopt : std::optional(read);
+}
+
+// Makes NULL the outputs that nothing reads, here and below, as they would otherwise be computed and sent.
+void keep_only(Query* subquery, const std::optional<Bitmapset*>& used) {
+  const bool concatenates =
+      subquery->setOperations != nullptr && !compares_rows(subquery) && subquery->sortClause == NIL;
+  for (auto* column : pg::each<TargetEntry>(used && !subquery->setOperations ? subquery->targetList : NIL)) {
+    Node* value = pg::as_node(column->expr);
+    if (column->ressortgroupref == 0 && !bms_is_member(column->resno, *used) &&
+        !expression_returns_set(value) && !contain_volatile_functions(value)) {
+      column->expr = pg::as_expr(makeNullConst(exprType(value), exprTypmod(value), exprCollation(value)));
+    }
+  }
+  pg::walk(subquery, [&](Node* node, int depth) {
+    if (const auto* entry = pg::try_cast<RangeTblEntry>(node); entry && entry->rtekind == RTE_SUBQUERY) {
+      if (subquery->setOperations != nullptr) {
+        keep_only(entry->subquery, concatenates ? used : std::nullopt);
+      } else {
+        keep_only(entry->subquery, columns_read(subquery, entry));
+      }
+      return pg::Step::skip;
+    }
+    if (depth == 0) return pg::Step::descend;
+    keep_only(pg::node_cast<Query>(node), std::nullopt);
+    return pg::Step::skip;
+  });
+}
+
 bool is_listed(const TargetEntry* column, List* clauses) {
   return column->ressortgroupref != 0 && get_sortgroupref_clause_noerr(column->ressortgroupref, clauses);
 }
@@ -203,6 +240,7 @@ Query* normalize(const Query* query) {
   Query* normal = pg::copy(query);
   pg::remove_nulling_marks(normal);
   normalize_level(normal);
+  keep_only(normal, std::nullopt);
   return normal;
 }
 
@@ -217,6 +255,12 @@ void inline_table_functions(Query* query, PlannerGlobal* dependencies) {
     if (Query* body = inline_set_returning_function(&root, call)) pg::become_subquery(entry, body);
   });
   if (reaches_other_rows(inlined)) *query = *inlined;
+}
+
+bool compares_rows(const Query* query) {
+  return pg::any_of<SetOperationStmt>(query->setOperations, [](const SetOperationStmt* operation) {
+    return operation->op != SETOP_UNION || !operation->all;
+  });
 }
 
 bool passes_filter(const Query* subquery, AttrNumber column) {

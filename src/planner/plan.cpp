@@ -7,6 +7,7 @@
 #include "colocate/executor/statement.hpp"
 #include "colocate/executor/write_guard.hpp"
 #include "colocate/pg/boundary.hpp"
+#include "colocate/planner/cursor_rows.hpp"
 #include "colocate/planner/function_call.hpp"
 #include "colocate/planner/normalize.hpp"
 #include "colocate/planner/pushdown.hpp"
@@ -100,8 +101,10 @@ PlannedStmt* plan_placed(const Query* original, Query* placed, Sizes& sizes, con
 PlannedStmt* plan_general(const Query* query, const char* text, int options, ParamListInfo parameters) {
   Query* placed = normalize(query);
   refuse_row_addresses(placed);
+  if ((options & kCursorOptions) != 0 && add_cursor_keys(placed)) options |= CURSOR_OPT_SCROLL;
   Sizes sizes(parameters);
   place_on_coordinator(sizes, placed);
+  hide_cursor_keys(placed);
   PlannedStmt* plan = plan_placed(query, placed, sizes, text, options, parameters);
   // The plan cache then goes on planning with the parameters' values.
   if (sizes.guessed()) plan->planTree->total_cost += disable_cost;
@@ -134,6 +137,7 @@ PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamLi
 
   PlannerGlobal inlined{.type = T_PlannerGlobal};
   inline_table_functions(query, &inlined);
+  if (catalog::nodes().size() > 1) name_current_row(query);
   PlannedStmt* plan = nullptr;
   if (!reaches_other_rows(query)) {
     if ((options & kCursorOptions) == 0) plan = plan_function_call(query, text);
@@ -142,7 +146,7 @@ PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamLi
     if (has_several_distributed_tables(query)) refuse_repartitioning(normalize(query));
     plan = plan_here(query, text, options, parameters, {true, nullptr});
   } else if ((options & kCursorOptions) != 0 || is_positioned(query)) {
-    check_supported(normalize(query));
+    refuse_repartitioning(normalize(query));
     plan = plan_general(query, text, options, parameters);
   } else {
     plan = plan_by_shape(query, text);
@@ -150,11 +154,6 @@ PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamLi
   plan->invalItems = list_concat(plan->invalItems, inlined.invalItems);
   plan->dependsOnRole = plan->dependsOnRole || inlined.dependsOnRole;
   return plan;
-}
-
-void check_supported(Query* query) {
-  refuse_positioned_write(query);
-  refuse_repartitioning(query);
 }
 
 PlannedStmt* plan_routed(const Query* original, Query* normalised, const Pins& route, const char* text) {

@@ -3,6 +3,7 @@
 #include "colocate/planner/early_grouping.hpp"
 #include "colocate/planner/equality.hpp"
 #include "colocate/planner/joins.hpp"
+#include "colocate/planner/normalize.hpp"
 #include "colocate/planner/row_locks.hpp"
 #include "colocate/planner/shippable.hpp"
 #include "colocate/planner/split.hpp"
@@ -54,12 +55,6 @@ Locus as_combined(const Query* query, const Query* arm, const Locus& locus) {
     }
   }
   return combined;
-}
-
-bool compares_rows(const Query* query) {
-  return pg::any_of<SetOperationStmt>(query->setOperations, [](const SetOperationStmt* operation) {
-    return operation->op != SETOP_UNION || !operation->all;
-  });
 }
 
 Locus place_set_operation(Sizes& sizes, Query* query) {

@@ -233,7 +233,9 @@ Level* Restrictions::add_level(Query* query, Level* parent, int index_in_parent,
     add_from(level, pg::nth<Node>(query->jointree->fromlist, 0),
              pg::unmatched_source_actions(query) != NIL ? NIL : condition);
   } else {
-    if (query->commandType == CMD_INSERT) {
+    // Neither the table of an INSERT nor a view with INSTEAD OF triggers is in FROM.
+    if (query->resultRelation != 0 &&
+        !bms_is_member(query->resultRelation, pg::entries_under(query->jointree))) {
       leaves_.push_back({level, query->resultRelation, placement_of(query, query->resultRelation)});
     }
     add_from(level, pg::as_node(query->jointree), NIL);

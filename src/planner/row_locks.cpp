@@ -1,24 +1,9 @@
 #include "colocate/planner/row_locks.hpp"
 
-#include "colocate/planner/equality.hpp"
 #include "colocate/planner/pushdown.hpp"
 
 namespace colocate::planner {
 namespace {
-
-// The columns that tell the rows of entry `index` apart, or NIL.
-List* identity_of(Query* query, int index) {
-  RangeTblEntry* entry = pg::entry_at(query, index);
-  Oid constraint = InvalidOid;
-  if (entry->rtekind != RTE_RELATION) return NIL;
-  const Bitmapset* key = get_primary_key_attnos(entry->relid, true, &constraint);
-  List* all = pg::columns_of(entry, index);
-  List* columns = NIL;
-  for (int member = -1; (member = bms_next_member(key, member)) >= 0;) {
-    columns = lappend(columns, list_nth(all, member + FirstLowInvalidHeapAttributeNumber - 1));
-  }
-  return columns;
-}
 
 List* identity_of_rows(Query* query) {
   const auto is_outer = [](const JoinExpr* join, int depth) {
@@ -28,7 +13,7 @@ List* identity_of_rows(Query* query) {
   Relids entries = pg::entries_under(query->jointree);
   List* identity = NIL;
   for (int index = -1; (index = bms_next_member(entries, index)) >= 0;) {
-    List* columns = identity_of(query, index);
+    List* columns = pg::primary_key_of(query, index);
     if (columns == NIL) return NIL;
     identity = list_concat(identity, columns);
   }
@@ -66,10 +51,8 @@ Query* locking_one(const Query* query, List* identity, int index) {
   AttrNumber number = 0;
   for (auto* column : pg::each<Var>(identity)) {
     Var* candidate = makeVar(index, ++number, column->vartype, column->vartypmod, column->varcollid, 1);
-    const auto hashing = hashing_of(pg::as_expr(column));
-    Node* same = hashing ? make_equality(pg::as_expr(column), pg::as_expr(candidate), *hashing) : nullptr;
-    if (same == nullptr) return nullptr;
-    one->jointree->quals = make_and_qual(one->jointree->quals, same);
+    one->jointree->quals = make_and_qual(
+        one->jointree->quals, pg::same_value(pg::as_expr(pg::copy(column)), pg::as_expr(candidate)));
   }
   return one;
 }

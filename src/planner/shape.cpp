@@ -2,6 +2,7 @@
 
 #include "colocate/planner/normalize.hpp"
 #include "colocate/planner/plan.hpp"
+#include "colocate/planner/refusal.hpp"
 
 namespace colocate::planner {
 namespace {
@@ -53,7 +54,7 @@ Shape* Shape::of(const Query* query, uint64 hash, int parameter_count, const cha
 
 void Shape::prepare(int parameter_count) {
   Query* normalised = normalize(query_);
-  check_supported(normalised);
+  refuse_repartitioning(normalised);
   const auto route = route_of(normalised);
   const PlannedStmt* routed = route ? plan_routed(query_, normalised, *route, text_) : nullptr;
   pg::in_context(memory_, [&] {

@@ -81,7 +81,7 @@ pg::Step judge(Node* node, int depth) {
   if (const auto* grouping = pg::try_cast<GroupingFunc>(node)) {
     if (static_cast<int>(grouping->agglevelsup) > depth) return Step::stop;
   }
-  if (pg::is<Const>(node) || pg::is<Param>(node) || pg::is<RowExpr>(node)) {
+  if (pg::is<Const>(node) || pg::is<Param>(node) || pg::is<RowExpr>(node) || pg::is<Var>(node)) {
     if (is_temporary_type(exprType(node))) return Step::stop;
   }
   if (is_table_oid(node) || pg::is<NextValueExpr>(node) || pg::is<CurrentOfExpr>(node)) return Step::stop;
@@ -91,6 +91,7 @@ pg::Step judge(Node* node, int depth) {
 bool is_shippable_except(const void* tree, List* exempt) {
   return !pg::walk(tree, [&](Node* node, int depth) {
     if (const auto* entry = pg::try_cast<RangeTblEntry>(node)) {
+      if (entry->tablesample != nullptr && is_correlated(entry->tablesample)) return pg::Step::stop;
       if (move_of(entry)) exempt = lappend(exempt, entry->subquery);
       if (entry->securityQuals != NIL) exempt = lappend(exempt, entry->securityQuals);
       return pg::Step::descend;

@@ -32,6 +32,7 @@ Query* Sizes::scan_query(const Query* query, int index, const Node* filter, List
   Query* scan = pg::empty_select();
   pg::copy_entries(scan, query, bms_make_singleton(index));
   pg::entry_at(scan, index)->securityQuals = NIL;
+  pg::entry_at(scan, index)->tablesample = nullptr;
   List* conjuncts = NIL;
   for (auto* conjunct : pg::each<Node>(pg::conjuncts_of(filter))) {
     if (checkExprHasSubLink(conjunct) || !is_shippable(conjunct)) continue;

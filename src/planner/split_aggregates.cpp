@@ -30,8 +30,15 @@ class Halves {
           return static_cast<int>(aggregate->agglevelsup) == depth && (depth > 0 || !can_divide(aggregate));
         });
     for (auto* clause : pg::each<SortGroupClause>(query_->groupClause)) {
-      if (!is_shippable(*grouped_expression(query_, clause))) return false;
+      Node* expression = pg::as_node(*grouped_expression(query_, clause));
+      if (!is_shippable(expression) || expression_returns_set(expression)) return false;
     }
+    // The nodes group by all the sets' columns at once.
+    List* groups = list_copy(query_->groupClause);
+    pg::for_each<Aggref>(upper_expressions(query_), [&](const Aggref* aggregate) {
+      groups = list_concat(groups, aggregate->aggdistinct);
+    });
+    if (!grouping_is_sortable(groups) && !grouping_is_hashable(groups)) return false;
     return !blocked && (query_->hasAggs || query_->groupClause != NIL);
   }
 

@@ -13,20 +13,6 @@ bool is_row_address(const void* node) {
 
 }  // namespace
 
-bool is_positioned(const Query* query) {
-  return query->resultRelation != 0 &&
-         pg::any_of<CurrentOfExpr>(query->jointree->quals, [](const CurrentOfExpr*) { return true; });
-}
-
-void refuse_positioned_write(const Query* query) {
-  if (!is_positioned(query) || placement_of(query, query->resultRelation).site != Site::nodes) return;
-  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-          errmsg("WHERE CURRENT OF is not supported for table \"%s\"",
-                 get_rel_name(pg::entry_at(query, query->resultRelation)->relid)),
-          errdetail("Its rows are on other nodes, which send them ahead of the cursor's position."),
-          errhint("Fetch the row's primary key, and name the row by it."));
-}
-
 void refuse_row_addresses(Query* query) {
   if (!pg::any_of<Var>(query, is_row_address)) return;
   List* allowed = NIL;
@@ -53,6 +39,13 @@ void refuse_row_addresses(Query* query) {
           errhint("Use the primary key, or restrict the statement to one value of the distribution key."));
     });
   });
+}
+
+void refuse_correlated_sample() {
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+          errmsg("TABLESAMPLE cannot depend on the rows of a distributed table that is being written"),
+          errhint("Give TABLESAMPLE a constant or a parameter."));
+  pg_unreachable();
 }
 
 void refuse_distributed_child(const RangeTblEntry* entry) {

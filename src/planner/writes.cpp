@@ -161,6 +161,7 @@ void place_merge(const Scope& scope) {
 
 void place_update(const Scope& scope) {
   Part from = place_joins(scope, pg::as_node(scope.query->jointree));
+  if (placement_of(scope.query, scope.query->resultRelation).site != Site::nodes) scope.gather(from);
   settle(scope, from, sublinks_of(scope.query->targetList));
   scope.query->jointree = from.jointree();
 }

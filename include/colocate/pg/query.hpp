@@ -32,6 +32,12 @@ List* outputs_of(const Query* query);
 // A Var for each column of the entry, and a NULL for each dropped one.
 List* columns_of(RangeTblEntry* entry, int index);
 
+// A Var for each column of the entry's primary key, if it is a table that has one.
+List* primary_key_of(const Query* query, int index);
+
+// `left = right` for two expressions of one type, by its default equality.
+Node* same_value(Expr* left, Expr* right);
+
 // The distinct user columns of entry `index` that the query uses, other than by the Vars in `except`.
 List* columns_used(const Query* query, int index, const void* except = nullptr);
 

@@ -40,7 +40,7 @@ bool is_move_mark(const Node* condition);
 // Turns every marked part, at all levels, into a subquery entry with a Move.
 void cut_moves(Query* query);
 
-// Adjusts a query that is put one level below where it stood. It must refer to no outer column.
+// Adjusts a query that is put one level below where it stood, and leaves its WITH clause there.
 void deepen(Query* query);
 
 // Makes `query` select from a Move of its former self, whose rows are at `locus`.

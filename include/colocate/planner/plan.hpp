@@ -5,7 +5,7 @@
 
 namespace colocate::planner {
 
-// A private cursor option: plan for any keys, without routing. The query has passed check_supported.
+// A private cursor option: plan for any keys, without routing. The query is known not to be refused.
 inline constexpr int kPlanGeneral = 1 << 25;
 
 // The planner that ours stands in front of.
@@ -13,9 +13,6 @@ inline planner_hook_type next_planner = nullptr;
 
 // The planner hook. May scribble on `query`.
 PlannedStmt* plan_statement(Query* query, const char* text, int cursor_options, ParamListInfo parameters);
-
-// Raises the error for a normalised query that is refused whatever its parameters.
-void check_supported(Query* query);
 
 // A plan that sends a normalised query whole to the owner of `route`. Its top node is the fragment scan.
 PlannedStmt* plan_routed(const Query* original, Query* normalised, const Pins& route, const char* text);

@@ -5,14 +5,12 @@
 
 namespace colocate::planner {
 
-// Whether the query is a write WHERE CURRENT OF a cursor.
-bool is_positioned(const Query* query);
-
-void refuse_positioned_write(const Query* query);
-
 // ctid repeats from node to node. A normalised query for several nodes may return it, and may compare the
 // ctids of colocated rows.
 void refuse_row_addresses(Query* query);
+
+// A table whose TABLESAMPLE depends on outer rows cannot be moved once for all of them.
+[[noreturn]] void refuse_correlated_sample();
 
 // A table that inherits from one that is not distributed would be read on this node alone.
 void refuse_distributed_child(const RangeTblEntry* entry);
