@@ -166,6 +166,8 @@ void copy_and_switch(const Job& job) {
     record_stage(job.id, Stage::marked, record);
   });
   in_transaction([&] {
+    // This also opens the transaction on every node, so that none can restart unnoticed.
+    lock_everywhere(record.relations, AccessShareLock);
     OnlineCopy copy(job, relocation, record, attempt);
     copy.copy();
     copy.switch_over(basis);

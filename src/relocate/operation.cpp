@@ -73,13 +73,10 @@ void report_keyless(const Relocation& step) {
 }
 
 Steps run_blocking(Planner plan) {
-  // The plan that counts is made once its tables are locked.
+  // The plan that counts is made once its tables are locked. The draft keeps no weaker locks, or two callers
+  // would deadlock.
   Steps draft;
-  if (executor::any_table_is_moving()) {
-    pg::without_effects([&] { draft = plan(); });
-  } else {
-    draft = plan();
-  }
+  pg::without_effects([&] { draft = plan(); });
   for (const Relocation& step : draft) lock_for(step);
   Steps steps = plan();
   for (const Relocation& step : steps) {
