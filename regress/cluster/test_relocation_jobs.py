@@ -67,6 +67,7 @@ class Jobs(ItemTestCase):
             "SELECT * FROM item a FULL JOIN item b USING (id)": ROWS,
             "SELECT * FROM item WHERE id IN (SELECT id FROM item) FOR UPDATE": ROWS,
             "SELECT * FROM all_items()": ROWS,
+            "SELECT * FROM item a JOIN item b ON a.code = b.code": ROWS,
             "UPDATE item SET code = code + 1": ROWS,
             "INSERT INTO item SELECT * FROM item ON CONFLICT (id) DO UPDATE SET code = 0": ROWS,
             "MERGE INTO item a USING item b ON a.id = b.id WHEN MATCHED THEN UPDATE SET code = 1": ROWS,
@@ -76,6 +77,7 @@ class Jobs(ItemTestCase):
 
         def check():
             session = self.connect()
+            session.execute("SET colocate.enable_repartition_joins = on")
             for statement, count in statements.items():
                 with session.transaction(force_rollback=True):
                     self.assertEqual(session.execute(statement).rowcount, count, statement)
@@ -133,6 +135,21 @@ class Jobs(ItemTestCase):
             self.finish(job)
             change.result()
         self.assertEqual(self.value("SELECT sum(extra) FROM item"), ROWS)
+
+    def test_a_blocking_change_holds_others_until_it_commits(self):
+        self.home.sql("CREATE TABLE one AS SELECT generate_series(1, 100)::text AS id; CREATE TABLE two (id text)")
+        self.addCleanup(self.home.sql, "DROP TABLE one, two")
+        first = self.connect(autocommit=False)
+        first.execute("SELECT create_distributed_table('one', 'id')")
+        others = ["INSERT INTO one SELECT generate_series(101, 200)", "SELECT create_distributed_table('two', 'id')"]
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            results = pool.map(self.home.sql, others)
+            wait_until(lambda: self.value("SELECT count(*) FROM pg_locks WHERE NOT granted") == 2)
+            first.commit()
+            list(results)
+        self.assertEqual(self.value("SELECT count(*) FROM one"), 200)
+        self.assertEqual(self.value("SELECT count(*) FROM colocate.colocation_groups WHERE tables = '{one,two}'"), 1)
+        self.assert_at_rest()
 
     def test_a_wrong_checksum_keeps_the_old_rows(self):
         self.home.sql("""
