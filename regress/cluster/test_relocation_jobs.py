@@ -61,6 +61,13 @@ class Jobs(ItemTestCase):
         self.assertEqual(self.value("SELECT count(*) FROM item WHERE body = 'late' OR code < 0"), ROWS)
         self.assert_intact([2, 1, 2, 2])
 
+    def test_the_switch_gets_between_long_transactions(self):
+        reader, job = self.connect(), self.copying()
+        self.home.rows("SELECT colocate.throttle_job(%s, 0)", [job])
+        query = f"SELECT count(*), pg_sleep(0.4), (SELECT state FROM colocate.jobs WHERE job_id = {job}) FROM item"
+        answers = (reader.execute(query).fetchone() for _ in range(100))
+        self.assertIn((ROWS, "", "finished"), answers)
+
     def test_statements_never_see_the_copies_or_the_old_rows(self):
         statements = {
             "SELECT * FROM item": ROWS,

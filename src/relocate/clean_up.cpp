@@ -34,7 +34,7 @@ class Sweeper {
       const auto lock = [&](TimestampTz deadline) { lock_by(deadline, nodes, table, AccessExclusiveLock); };
       int failures = 0;
       do {
-        wait_for_users(nodes, table);
+        if (should_wait_for_users(failures)) wait_for_users(nodes, table);
       } while (!try_briefly(failures++, lock));
       update_job(job_.id, remote::Access::write, "bytes_freed = bytes_freed + $2::text::bigint",
                  pg::to_text(empty_table(nodes, relid)));

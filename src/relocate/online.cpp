@@ -54,13 +54,15 @@ class OnlineCopy {
   // Leaves the gates closed until the transaction ends.
   void switch_over(std::string_view basis) {
     List* gates = list_concat(gate(executor::Gate::coordinators), gate(executor::Gate::fragments));
+    int failures = 0;
     const auto approach = [&] {
-      meter_.enter("waiting for transactions", 0.6, 0.6);
-      wait_for_users(catalog::node_ids(), gates);
+      if (should_wait_for_users(failures)) {
+        meter_.enter("waiting for transactions", 0.6, 0.6);
+        wait_for_users(catalog::node_ids(), gates);
+      }
       meter_.enter("catching up", 0.6, 0.65);
       return catch_up();
     };
-    int failures = 0;
     do {
       // During a long catch-up a large write may have begun, which must not end inside the pause.
       if (approach() > switch_lock_timeout) approach();

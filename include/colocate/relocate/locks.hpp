@@ -35,6 +35,12 @@ void with_lock_deadline(TimestampTz deadline, Work&& work) {
 
 long lock_patience(int failures);
 
+// Waiting for the present users keeps one long transaction from causing attempt after attempt. But where long
+// transactions follow each other, it puts every attempt at the start of the next, so it gets rarer.
+inline bool should_wait_for_users(int failures) {
+  return failures < 2 || std::has_single_bit(static_cast<unsigned>(failures));
+}
+
 // Tries `lock(deadline)`, for a time that grows with the earlier `failures` up to the setting. Others queue
 // behind the attempt, so if it fails it releases what it got and pauses for them to catch up.
 template <class Lock>
@@ -46,7 +52,7 @@ bool try_briefly(int failures, Lock&& lock) {
         return true;
       },
       [](int code) { return code == ERRCODE_LOCK_NOT_AVAILABLE || code == ERRCODE_T_R_DEADLOCK_DETECTED; });
-  if (!locked) sleep_for(2 * patience);
+  if (!locked) sleep_for(patience + random() % (2 * patience));
   return locked;
 }
 
