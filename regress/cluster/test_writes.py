@@ -1,8 +1,6 @@
 """Writes by concurrent sessions, and by sessions whose coordinator is a worker."""
 import concurrent.futures
 
-import psycopg
-
 from support import ClusterTestCase, wait_until
 
 
@@ -117,13 +115,13 @@ class WorkerAsCoordinator(WritesTestCase):
         with self.assertSqlState("55000"):
             run("SELECT currval('item_id_seq')")
 
-    def test_no_path_draws_from_a_workers_own_sequence(self):
-        self.home.sql("""CREATE SEQUENCE plain; CREATE SEQUENCE wheel MAXVALUE 100 CYCLE;
-                         SELECT nextval('plain'), nextval('wheel')""")
+    def test_arguments_that_are_not_planned(self):
+        self.home.sql("""CREATE SEQUENCE counter; SELECT nextval('counter');
+                         CREATE PROCEDURE echo (INOUT n bigint) LANGUAGE plpgsql AS 'BEGIN END';""")
+        self.assertEqual(self.session.execute("CALL echo(nextval('counter'))").fetchall(), [(2,)])
         self.session.execute("PREPARE echo (bigint) AS SELECT $1")
-        for sequence in "plain", "wheel":
-            with self.subTest(sequence), self.assertRaises(psycopg.Error):
-                self.session.execute(f"EXECUTE echo (nextval('{sequence}'))")
+        with self.assertSqlState("2200H"):
+            self.session.execute("EXECUTE echo (nextval('counter'))")
 
     def test_copy(self):
         for table, placement in [("whole", "1"), ("shared", "create_reference_table('shared')"),

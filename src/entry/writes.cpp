@@ -47,8 +47,8 @@ void process_utility(PlannedStmt* statement, const char* text, bool read_only_tr
       CommandCounterIncrement();
       return;
     }
-    next_process_utility(statement, text, read_only_tree, context, parameters, environment, destination,
-                         completion);
+    next_process_utility(executor::bind_call_arguments(statement), text, read_only_tree, context, parameters,
+                         environment, destination, completion);
     executor::repeat_session_command(command);
     if (IsA(command, VacuumStmt)) executor::gather_statistics(reinterpret_cast<const VacuumStmt*>(command));
   });

@@ -2,6 +2,7 @@
 
 #include "colocate/catalog/cache.hpp"
 #include "colocate/executor/own_rows.hpp"
+#include "colocate/executor/session_functions.hpp"
 #include "colocate/pg/nodes.hpp"
 #include "colocate/pg/scan.hpp"
 #include "colocate/remote/call.hpp"
@@ -126,6 +127,16 @@ bool forward_session_command(const Node* command) {
   }
   remote::start(remote::coordinator(), kNotification, Access::write, request.view())->finish();
   return true;
+}
+
+PlannedStmt* bind_call_arguments(PlannedStmt* statement) {
+  if (!IsA(statement->utilityStmt, CallStmt) || !catalog::active()) return statement;
+  Expr* call = pg::as_expr(reinterpret_cast<CallStmt*>(statement->utilityStmt)->funcexpr);
+  Expr* bound = bind_session_functions(call);
+  if (bound == call) return statement;
+  statement = pg::copy(statement);
+  reinterpret_cast<CallStmt*>(statement->utilityStmt)->funcexpr = pg::node_cast<FuncExpr>(bound);
+  return statement;
 }
 
 void repeat_session_command(const Node* command) {
