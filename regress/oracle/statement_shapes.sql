@@ -82,3 +82,10 @@ BEGIN
   END LOOP;
 END $$;
 SELECT * FROM stall ORDER BY 1, 2;
+
+-- Long lists.
+PREPARE listed (int, bigint, int) AS SELECT count(*), sum(price) FROM stall WHERE market IN ($1, $2, $3, 5);
+EXECUTE listed(1, 2, 3);
+EXECUTE listed(5, 5, NULL);
+SELECT 'INSERT INTO stall VALUES ' || string_agg(format('(%s, 50, NULL, 1)', m), ', ') FROM generate_series(1, 600) m \gexec
+SELECT format('SELECT count(*) FROM stall WHERE market IN (%s)', string_agg(m::text, ', ')) FROM generate_series(3, 3000, 3) m \gexec

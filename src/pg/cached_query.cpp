@@ -28,6 +28,11 @@ CachedQuery* CachedQuery::create(MemoryContext owner, const Query* query, const 
 
 PlannedStmt* CachedQuery::plan(ParamListInfo parameters, MemoryContext user) {
   if (stale_) return nullptr;
+  // The parameters may have been literals. Where planning is a small part of the work, let it see them.
+  constexpr double kLongRunningCost = 2000;
+  if (source_->total_custom_cost > kLongRunningCost * static_cast<double>(source_->num_custom_plans)) {
+    source_->cursor_options |= CURSOR_OPT_CUSTOM_PLAN;
+  }
   CachedPlan* cached = GetCachedPlan(source_, parameters, nullptr, nullptr);
   on_reset(user, [cached] { ReleaseCachedPlan(cached, nullptr); });
   return stale_ ? nullptr : nth<PlannedStmt>(cached->stmt_list, 0);

@@ -115,11 +115,17 @@ class ScanBuilder {
 
  private:
   int argument(const void* expression) {
-    for (int i = 0; i < list_length(arguments); ++i) {
-      if (equal(list_nth(arguments, i), expression)) return i;
+    const int next = list_length(arguments);
+    if (const auto* param = pg::try_cast<Param>(expression)) {
+      const int known = by_parameter_.try_emplace(param->paramid, next).first->second;
+      if (known != next) return known;
+    } else if (pg::is<Var>(expression)) {
+      for (int i = 0; i < next; ++i) {
+        if (equal(list_nth(arguments, i), expression)) return i;
+      }
     }
     arguments = lappend(arguments, pg::as_node(expression));
-    return list_length(arguments) - 1;
+    return next;
   }
 
   executor::Targets* targets_for(GroupId group, const std::optional<Pins>& pins) {
@@ -232,6 +238,7 @@ class ScanBuilder {
   static constexpr double kUnknownInputRows = 10;
 
   Sizes& sizes_;
+  pg::HashMap<int, int> by_parameter_;
   int inputs_ = 0;
 };
 

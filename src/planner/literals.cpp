@@ -41,11 +41,8 @@ class Extractor {
   explicit Extractor(Query* query) {
     if (query->commandType == CMD_INSERT) compute_ahead(query);
     if (query->resultRelation != 0) read_cursor_ahead(query);
-    pg::walk(query, [this](Node* node, int) {
-      renumber(node);
-      return pg::Step::descend;
-    });
     from_query(query);
+    pg::for_each<Param>(query, [this](Param* param) { renumber(param); });
   }
 
   List* arguments = NIL;
@@ -56,11 +53,13 @@ class Extractor {
     return list_length(arguments);
   }
 
-  void to_argument(Node** slot) {
-    Param* parameter = pg::parameter_like(*slot, PARAM_EXTERN, add(*slot));
+  static void set_parameter(Node** slot, int number) {
+    Param* parameter = pg::parameter_like(*slot, PARAM_EXTERN, number);
     parameter->location = kRenumbered;
     *slot = pg::as_node(parameter);
   }
+
+  void to_argument(Node** slot) { set_parameter(slot, add(*slot)); }
 
   void read_cursor_ahead(const Query* write) {
     pg::for_each<OpExpr>(write->jointree->quals, [this](OpExpr* comparison) {
@@ -84,9 +83,8 @@ class Extractor {
     }
   }
 
-  void renumber(Node* node) {
-    auto* param = pg::try_cast<Param>(node);
-    if (param == nullptr || param->paramkind != PARAM_EXTERN || param->location == kRenumbered) return;
+  void renumber(Param* param) {
+    if (param->paramkind != PARAM_EXTERN || param->location == kRenumbered) return;
     if (numbers_.size() <= static_cast<size_t>(param->paramid)) numbers_.resize(param->paramid + 1);
     int& number = numbers_[param->paramid];
     if (number == 0) number = add(pg::as_node(pg::shallow_copy(param)));
@@ -105,20 +103,20 @@ class Extractor {
       number = add(*slot);
       if (shared && list_length(shared_) < kSharedConstants) shared_ = lappend_int(shared_, number);
     }
-    *slot = pg::as_node(pg::parameter_like(constant, PARAM_EXTERN, number));
+    set_parameter(slot, number);
   }
 
   // A list of any length becomes one parameter.
   void from_list(Node** slot, bool shared) {
-    const List* elements = pg::node_cast<ArrayExpr>(*slot)->elements;
-    const bool literal = !pg::walk(elements, [](Node* node, int) {
-      return pg::is<Param>(node) || pg::is<Var>(node) || pg::is<SubLink>(node) ? pg::Step::stop
-                                                                               : pg::Step::descend;
-    });
-    Node* folded = literal ? eval_const_expressions(nullptr, *slot) : *slot;
-    if (!pg::is<Const>(folded)) return;
-    *slot = folded;
-    replace(slot, shared);
+    bool literal = true;
+    for (auto* element : pg::each<Node>(pg::node_cast<ArrayExpr>(*slot)->elements)) {
+      const Node* value = strip_implicit_coercions(element);
+      const auto* param = pg::try_cast<Param>(value);
+      if (!pg::is<Const>(value) && (param == nullptr || param->paramkind != PARAM_EXTERN)) return;
+      literal = literal && param == nullptr;
+    }
+    if (literal) *slot = eval_const_expressions(nullptr, *slot);
+    pg::is<Const>(*slot) ? replace(slot, shared) : to_argument(slot);
   }
 
   void from_value(Node** slot, bool shared) {

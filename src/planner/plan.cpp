@@ -111,6 +111,15 @@ PlannedStmt* plan_general(const Query* query, const char* text, int options, Par
   return plan;
 }
 
+// Such a statement costs more to compare with a cached shape than to plan.
+bool has_many_values(const Query* query) {
+  constexpr int kManyRows = 250;
+  for (auto* entry : pg::each<RangeTblEntry>(query->rtable)) {
+    if (list_length(entry->values_lists) > kManyRows) return true;
+  }
+  return false;
+}
+
 bool has_several_distributed_tables(const Query* query) {
   int count = 0;
   return pg::any_of<RangeTblEntry>(query, [&](const RangeTblEntry* entry) {
@@ -145,7 +154,7 @@ PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamLi
   } else if (catalog::nodes().size() == 1) {
     if (has_several_distributed_tables(query)) refuse_repartitioning(normalize(query));
     plan = plan_here(query, text, options, parameters, {true, nullptr});
-  } else if ((options & kCursorOptions) != 0 || is_positioned(query)) {
+  } else if ((options & kCursorOptions) != 0 || is_positioned(query) || has_many_values(query)) {
     refuse_repartitioning(normalize(query));
     plan = plan_general(query, text, options, parameters);
   } else {

@@ -106,7 +106,7 @@ const PlannedStmt* Shape::plan(LazyPlan& lazy, int options, ParamListInfo parame
 }
 
 const PlannedStmt* Shape::on_own_rows(ParamListInfo parameters, MemoryContext user) {
-  return plan(own_rows_, executor::kPlanOwnRows, parameters, user);
+  return plan(own_rows_, executor::kPlanOwnRows | CURSOR_OPT_PARALLEL_OK, parameters, user);
 }
 
 const PlannedStmt* Shape::general(ParamListInfo parameters, MemoryContext user) {

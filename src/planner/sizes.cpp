@@ -31,7 +31,9 @@ List* children_of(const Node* item) {
 Query* Sizes::scan_query(const Query* query, int index, const Node* filter, List* columns) {
   Query* scan = pg::empty_select();
   pg::copy_entries(scan, query, bms_make_singleton(index));
-  pg::entry_at(scan, index)->securityQuals = NIL;
+  // A policy must remain, as it also keeps the user's operators away from the table's statistics.
+  List*& policies = pg::entry_at(scan, index)->securityQuals;
+  if (checkExprHasSubLink(pg::as_node(policies))) policies = pg::list_of(makeBoolConst(true, false));
   pg::entry_at(scan, index)->tablesample = nullptr;
   List* conjuncts = NIL;
   for (auto* conjunct : pg::each<Node>(pg::conjuncts_of(filter))) {
