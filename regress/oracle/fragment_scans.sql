@@ -33,6 +33,22 @@ CLOSE down;
 SELECT label FROM item WHERE id = 19999;
 ROLLBACK;
 
+-- A cursor keeps its opener's privileges, and its table's shape.
+CREATE ROLE cursor_reader;
+CREATE FUNCTION open_items(wanted int[]) RETURNS refcursor LANGUAGE plpgsql SECURITY DEFINER AS $$
+DECLARE c refcursor := 'items';
+BEGIN
+  OPEN c FOR SELECT id, current_user FROM item WHERE id = ANY (wanted) ORDER BY id;
+  RETURN c;
+END $$;
+SET ROLE cursor_reader;
+SELECT open_items('{1,2,3,4}') \; FETCH ALL FROM items;
+SELECT open_items('{5}') \; FETCH ALL FROM items \; SELECT id FROM item WHERE id = 5;
+RESET ROLE;
+DROP ROLE cursor_reader;
+SELECT open_items('{1,2,3,4}') \; TRUNCATE item;
+SELECT open_items('{5}') \; ALTER TABLE item DROP COLUMN label;
+
 -- Rescans, with new arguments and with the same.
 SELECT n, (SELECT label FROM item WHERE id = n), (SELECT count(*) FROM item WHERE id IN (n, n + 1, -n))
 FROM generate_series(19999, 20001) n;

@@ -7,8 +7,8 @@
 namespace colocate::executor {
 namespace {
 
-// How much of a lookup's rows each producer may pass through the coordinator.
-constexpr uint32 kLookupBytes = 1024 * 1024;
+// How much of a lookup's rows the coordinator holds, counting every copy.
+constexpr size_t kLookupBytes = size_t{4} * 1024 * 1024;
 
 bool is_file_ticket(std::string_view frames) {
   return remote::Reader(frames).get<FrameHeader>().kind == FrameKind::file;
@@ -66,10 +66,11 @@ void Dispatch::run_producers() {
     if (input->producer == nullptr) continue;
     auto* producer = pg::make<Dispatch>(statement_, *input->producer, arguments_,
                                         report_ ? report_->of(*input).producer : nullptr);
-    producer->partitioning_ = pg::make<Partitioning>(new_exchange_id(), static_cast<uint32>(position),
-                                                     input->strategy == Strategy::lookup ? kLookupBytes : 0,
-                                                     input->tables ? input->tables : input->name,
-                                                     RowRouter(input->key, group_, targets_));
+    const size_t copies = producer->targets_.size() * (input->key == NIL ? targets_.size() : 1);
+    const size_t inline_bytes = input->strategy == Strategy::lookup ? kLookupBytes / copies : 0;
+    producer->partitioning_ = pg::make<Partitioning>(
+        new_exchange_id(), static_cast<uint32>(position), static_cast<uint32>(inline_bytes),
+        input->tables ? input->tables : input->name, RowRouter(input->key, group_, targets_));
     producer->start(false);
     producers_.push_back(producer);
     inputs.push_back(input);
@@ -177,7 +178,8 @@ void Dispatch::start_call(NodeCall& target, bool more_input) {
                                                   .arguments = Arguments{arguments_.expressions, values},
                                                   .explain = report_ ? report_->request : ExplainRequest{},
                                                   .partitioning = partitioning_,
-                                                  .more_input = more_input});
+                                                  .more_input = more_input,
+                                                  .opener = statement_.opener});
   Access access = fragment_.may_write ? Access::write : partitioning_ ? Access::keep : Access::read;
   if (fragment_.writes && may_commit_alone_ && entered_.size() == 1 && producers_.empty() &&
       txn::statement_is_whole_transaction()) {

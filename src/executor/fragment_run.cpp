@@ -41,6 +41,7 @@ class FragmentRun {
   explicit FragmentRun(remote::Reader request)
       : header(request.get<RequestHeader>()),
         fragment_(CachedFragment::acquire(header.digest, get_definition(header, request))),
+        opener_(header.has_opener ? remote::get_object(request, AuthIdRelationId) : InvalidOid),
         arguments_(header.has_arguments ? get_arguments(request) : nullptr),
         inputs(request, *fragment_) {
     if (header.produces) partitioning = pg::make<Partitioning>(Partitioning::get(request));
@@ -49,9 +50,11 @@ class FragmentRun {
 
   const PlannedStmt* plan() {
     environment_ = inputs.complete(header.explain.only);
-    while ((plan_ = inputs.plan(*fragment_, arguments_, environment_)) == nullptr) {
-      fragment_ = CachedFragment::acquire(header.digest, fragment_->definition());
-    }
+    as_opener([&] {
+      while ((plan_ = inputs.plan(*fragment_, arguments_, environment_)) == nullptr) {
+        fragment_ = CachedFragment::acquire(header.digest, fragment_->definition());
+      }
+    });
     if (header.explain.only && environment_ != nullptr) fragment_->retire();  // its plan saw no rows
     check_epoch(header);
     inputs.prepare_for(plan_);
@@ -61,7 +64,7 @@ class FragmentRun {
   QueryDesc* start(const txn::StatementOnNode& statement) {
     query_ = CreateQueryDesc(plan_, source_text(), statement.snapshot, statement.crosscheck, None_Receiver,
                              arguments_, environment_, header.explain.instrument);
-    ExecutorStart(query_, header.explain.only ? EXEC_FLAG_EXPLAIN_ONLY : 0);
+    as_opener([&] { ExecutorStart(query_, header.explain.only ? EXEC_FLAG_EXPLAIN_ONLY : 0); });
     if (fragment_->writes() || plan_->rowMarks != NIL)
       query_->estate->es_output_cid = statement.output_command;
     if (!fragment_->writes() || header.explain.only) return query_;
@@ -92,7 +95,20 @@ class FragmentRun {
   const RequestHeader header;
 
  private:
+  // As on one server, a cursor is planned and checked for the role that opens it. An abort restores the user.
+  template <class Work>
+  void as_opener(Work&& work) const {
+    if (opener_ == InvalidOid) return work();
+    Oid reader = InvalidOid;
+    int security = 0;
+    GetUserIdAndSecContext(&reader, &security);
+    SetUserIdAndSecContext(opener_, security | SECURITY_LOCAL_USERID_CHANGE);
+    work();
+    SetUserIdAndSecContext(reader, security);
+  }
+
   CachedFragment* fragment_;
+  Oid opener_;
   ParamListInfo arguments_;
   QueryEnvironment* environment_ = nullptr;
   PlannedStmt* plan_ = nullptr;

@@ -56,6 +56,7 @@ std::string_view NodeCall::encode(const FragmentRequest& request) {
                        .group = request.group.id,
                        .has_definition = true,
                        .remember = false,
+                       .has_opener = request.opener != GetUserId(),
                        .has_arguments = request.arguments.has_value(),
                        .produces = request.partitioning != nullptr,
                        .more_input = request.more_input,
@@ -76,6 +77,7 @@ std::string_view NodeCall::encode(const FragmentRequest& request) {
   remote::Writer out;
   out.put(header);
   if (header.has_definition) put_definition(out, request);
+  if (header.has_opener) remote::put_object(out, AuthIdRelationId, request.opener);
   if (request.arguments) put_arguments(out, *request.arguments);
   out.put(static_cast<uint32>(list_length(fragment.inputs)));
   for (const auto* named : pg::each<Input>(fragment.inputs)) out.put_text(named->name);

@@ -12,6 +12,7 @@ namespace {
 constexpr int kHasScans = 1 << 24;
 constexpr int kBeginsEarly = 1 << 25;
 constexpr int kReadsOwnRows = 1 << 26;
+constexpr int kIsCursor = 1 << 27;
 
 RunningStatement* running = nullptr;  // the newest first
 
@@ -33,6 +34,20 @@ bool runs_in_one_round(const Scan& scan) {
   return scan.alone && fragments == 1;
 }
 
+// PostgreSQL refuses to alter or truncate a table that is open, which protects a cursor from its own session.
+void keep_tables_open(const PlannedStmt* plan, EState* executor) {
+  ExprContext* lifetime = CreateExprContext(executor);
+  for (const auto* entry : pg::each<RangeTblEntry>(plan->rtable)) {
+    if (entry->rtekind != RTE_RELATION || entry->relkind == RELKIND_VIEW ||
+        catalog::table(entry->relid).kind == catalog::TableKind::session) {
+      continue;
+    }
+    RegisterExprContextCallback(
+        lifetime, [](Datum table) { relation_close(reinterpret_cast<Relation>(table), NoLock); },
+        PointerGetDatum(relation_open(entry->relid, NoLock)));
+  }
+}
+
 }  // namespace
 
 void check_single_node(std::span<const NodeId> nodes) {
@@ -48,7 +63,7 @@ void list_scans(PlannedStmt* plan, List* scans, bool reads_own_rows, bool cursor
   if (scans == NIL) return;
   const bool only_scan =
       list_length(scans) == 1 && runs_in_one_round(*scan_of(pg::nth<CustomScan>(scans, 0)));
-  plan->jitFlags |= kHasScans | (reads_own_rows ? kReadsOwnRows : 0) |
+  plan->jitFlags |= kHasScans | (reads_own_rows ? kReadsOwnRows : 0) | (cursor ? kIsCursor : 0) |
                     (only_scan && !reads_own_rows && !cursor ? 0 : kBeginsEarly);
 }
 
@@ -67,6 +82,7 @@ void start_statement(QueryDesc* query, int eflags, ExecutorStart_hook_type next)
   next(query, eflags);
   MemoryContextSetParent(memory, query->estate->es_query_cxt);
   statement->attach(query->estate);
+  if ((plan->jitFlags & kIsCursor) != 0) keep_tables_open(plan, query->estate);
 }
 
 void RunningStatement::begin_early(QueryDesc* query) {

@@ -15,6 +15,7 @@ struct FragmentRequest {
   ExplainRequest explain;
   const Partitioning* partitioning = nullptr;
   bool more_input = false;
+  Oid opener = GetUserId();  // whose privileges count
 };
 
 class NodeCall {

@@ -1,8 +1,8 @@
 // The messages that run a fragment.
 //
-// A request is a RequestHeader, the fragment's definition if the node may lack it, the arguments, the names
-// of the inputs, a Partitioning if the fragment is a producer, and then frames. Further frames may follow as
-// streamed input. Each reply is one frame.
+// A request is a RequestHeader, the fragment's definition if the node may lack it, a cursor's opener, the
+// arguments, the names of the inputs, a Partitioning if the fragment is a producer, and then frames. Further
+// frames may follow as streamed input. Each reply is one frame.
 #pragma once
 
 #include "colocate/executor/plan.hpp"
@@ -32,6 +32,7 @@ struct RequestHeader {
   GroupId group;
   bool has_definition;  // the portable query and the statement's text; otherwise it is in its slot
   bool remember;        // put the definition in its slot
+  bool has_opener;      // the role that opened a cursor, which another now reads
   bool has_arguments;   // only EXPLAIN may not know them
   bool produces;        // the rows are another fragment's input
   bool more_input;

@@ -59,6 +59,7 @@ class RunningStatement {
 
   const EState* executor() const { return executor_; }
 
+  const Oid opener = GetUserId();  // a cursor may be read by another role
   Summary summary;
 
  private:
