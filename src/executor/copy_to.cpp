@@ -3,6 +3,7 @@
 #include "colocate/executor/copy.hpp"
 #include "colocate/executor/moving_tables.hpp"
 #include "colocate/executor/own_rows.hpp"
+#include "colocate/executor/protocol.hpp"
 #include "colocate/executor/statement.hpp"
 #include "colocate/pg/copy.hpp"
 #include "colocate/pg/memory.hpp"
@@ -19,7 +20,6 @@ extern "C" {
 namespace colocate::executor {
 namespace {
 
-constexpr size_t kChunkBytes = size_t{64} * 1024;
 constexpr char kCopyOutResponse = 'H';
 constexpr char kCopyData = 'd';
 constexpr char kCopyDone = 'c';

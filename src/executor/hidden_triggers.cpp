@@ -1,5 +1,6 @@
 #include "colocate/executor/hidden_triggers.hpp"
 
+#include "colocate/executor/protocol.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/nodes.hpp"
 #include "colocate/pg/registry.hpp"
@@ -14,8 +15,6 @@ namespace {
 using pg::is_statement_trigger;
 using pg::operation_of;
 using pg::triggers_of;
-
-constexpr size_t kChunkBytes = size_t{64} * 1024;
 
 // The first statement trigger that asks for this transition table, if any.
 Trigger* first_reader(const TriggerDesc* triggers, CmdType operation, Side side) {

@@ -3,6 +3,7 @@
 #include "colocate/catalog/cache.hpp"
 #include "colocate/executor/moving_tables.hpp"
 #include "colocate/executor/plan.hpp"
+#include "colocate/executor/protocol.hpp"
 #include "colocate/executor/statement.hpp"
 #include "colocate/executor/statement_triggers.hpp"
 #include "colocate/pg/copy.hpp"
@@ -13,8 +14,6 @@
 
 namespace colocate::executor {
 namespace {
-
-constexpr size_t kChunkBytes = size_t{64} * 1024;
 
 // PostgreSQL shows 100 bytes of a line, and marks it if there is more.
 constexpr int kShownBytes = 100 + MAX_MULTIBYTE_CHAR_LEN;
