@@ -15,7 +15,7 @@
 
 export PG_CONFIG ?= pg_config
 VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" colocate.control)
-TASKS := demo test test-all test-failover bench-scale differential bench lint program dist deb
+TASKS := demo test test-all test-failover bench-scale differential chaos bench lint program dist deb
 
 ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
 
@@ -44,6 +44,10 @@ test: program
 differential: program
 	@.ci/install-packages test
 	@PYTHONPATH=regress $(WITH_EXTENSION) $(PYTHON) -m differential $(ARGS)
+
+chaos: program
+	@.ci/install-packages test
+	@PYTHONPATH=regress $(WITH_EXTENSION) $(PYTHON) -m support.chaos $(ARGS)
 
 bench: program
 	@.ci/install-packages bench

@@ -154,3 +154,17 @@ ORDER BY sum(calls) FILTER (WHERE period <> 'total') DESC;
 ALTER VIEW colocate.citus_stat_statements SET SCHEMA pg_catalog;
 ALTER VIEW colocate.citus_stat_tenants SET SCHEMA pg_catalog;
 GRANT SELECT ON citus_stat_statements, citus_stat_tenants TO PUBLIC;
+
+-- Transactions
+
+CREATE FUNCTION pg_catalog.citus_create_restore_point(name text) RETURNS pg_lsn
+LANGUAGE sql STRICT RETURN colocate.create_restore_point(name);
+
+CREATE VIEW colocate.citus_lock_waits AS
+SELECT waiting_node_id * 10000000000 + waiting_pid AS waiting_gpid,
+       blocking_node_id * 10000000000 + blocking_pid AS blocking_gpid,
+       waiting_query AS blocked_statement, blocking_query AS current_statement_in_blocking_process,
+       waiting_node_id AS waiting_nodeid, blocking_node_id AS blocking_nodeid
+FROM colocate.lock_waits;
+ALTER VIEW colocate.citus_lock_waits SET SCHEMA pg_catalog;
+GRANT SELECT ON citus_lock_waits TO PUBLIC;

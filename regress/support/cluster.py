@@ -5,6 +5,7 @@
         cluster.workers[0].crash()
 """
 import atexit
+import contextlib
 import functools
 import os
 import re
@@ -98,6 +99,28 @@ class Node:
     def crash(self) -> None:
         """Stops without a checkpoint, so that the next start recovers."""
         self.stop("immediate")
+
+    def processes(self) -> list[int]:
+        """The postmaster, then its children."""
+        postmaster = int((self.data / "postmaster.pid").read_text().split()[0])
+        children = subprocess.run(["pgrep", "-P", str(postmaster)], text=True, capture_output=True).stdout
+        return [postmaster, *map(int, children.split())]
+
+    @contextlib.contextmanager
+    def frozen(self):
+        """Stops the server's processes for the length of the block. Its connections stay open."""
+        def send(number: int, pids: list[int]) -> list[int]:
+            for pid in pids:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, number)
+            return pids
+
+        send(signal.SIGSTOP, self.processes()[:1])
+        stopped = send(signal.SIGSTOP, self.processes())
+        try:
+            yield
+        finally:
+            send(signal.SIGCONT, stopped)
 
     def restart(self) -> None:
         self.stop()

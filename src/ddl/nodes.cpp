@@ -8,6 +8,7 @@
 
 #include "colocate/remote/enrol.hpp"
 #include "colocate/remote/sql.hpp"
+#include "colocate/txn/recovery.hpp"
 
 namespace colocate::ddl {
 namespace {
@@ -113,6 +114,7 @@ NodeId add_node(const char* host, int port, const char* labels) {
                         {host, pg::to_text(port), labels});
   const NodeId id = catalog::node_ids().back();
   default_home_address(remote::enrol(id));
+  txn::discard_failed_joining(id);
   check_can_prepare(id);
   seed(id);
   change_on(workers_except(id), "INSERT INTO colocate.catalog_node SELECT ($1::colocate.catalog_node).*",

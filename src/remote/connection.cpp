@@ -9,6 +9,7 @@
 #include "colocate/remote/enrol.hpp"
 #include "colocate/remote/handshake.hpp"
 #include "colocate/remote/report.hpp"
+#include "colocate/remote/secret.hpp"
 
 extern "C" {
 #include "common/ip.h"

@@ -3,6 +3,7 @@
 #include "colocate/catalog/cache.hpp"
 #include "colocate/pg/scan.hpp"
 #include "colocate/pg/server.hpp"
+#include "colocate/remote/secret.hpp"
 #include "colocate/remote/sql.hpp"
 
 extern "C" {
@@ -101,8 +102,7 @@ void accept_enrolment(Reader& in) {
     ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE), errmsg("the server belongs to another cluster"),
             errhint("Remove it from that cluster, or give it a new database."));
   }
-  run_sql_here("UPDATE colocate.cluster_secret SET login = $1, secret = $2, previous = NULL",
-               {login, secret});
+  store_credentials({login, secret, nullptr});
 }
 
 }  // namespace
@@ -111,19 +111,6 @@ Nonce new_nonce() {
   Nonce nonce;
   if (!pg_strong_random(nonce.data(), nonce.size())) elog(ERROR, "could not generate a random number");
   return nonce;
-}
-
-Credentials credentials() {
-  Credentials found{};
-  pg::scan(get_relname_relid("cluster_secret", get_namespace_oid("colocate", false)), InvalidOid, {},
-           [&](pg::Row row) {
-             found = {row.string(1), row.string(2), row.string(3)};
-           });
-  if (found.secret == nullptr) {
-    ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED), errmsg("colocate.cluster_secret is empty"),
-            errhint("Copy its row from another node."));
-  }
-  return found;
 }
 
 void put_greeting(Writer& out, const Hello& hello, const Nonce& theirs, const Nonce& ours) {

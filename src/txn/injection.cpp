@@ -13,11 +13,22 @@ namespace {
 
 char* injection = nullptr;
 
-void wait_for_test() {
+LOCKTAG hold_lock() {
   LOCKTAG lock;
-  SET_LOCKTAG_ADVISORY(lock, MyDatabaseId, 0, 1, 1);
+  SET_LOCKTAG_ADVISORY(lock, MyDatabaseId, 0, 0, 3);  // pg_advisory_lock's last field is 1 or 2
+  return lock;
+}
+
+void wait_for_test() {
+  const LOCKTAG lock = hold_lock();
   LockAcquire(&lock, ShareLock, true, false);
   LockRelease(&lock, ShareLock, true);
+}
+
+bool hold_if_asked(char** value, void** /*extra*/, GucSource /*source*/) {
+  const LOCKTAG lock = hold_lock();
+  if (strcmp(*value, "hold") == 0) LockAcquire(&lock, ExclusiveLock, true, false);
+  return true;
 }
 
 }  // namespace
@@ -25,8 +36,7 @@ void wait_for_test() {
 void injection_point(const char* point) {
   if (*injection == '\0') return;
   const auto asks_for = [&](const char* action) {
-    return strcmp(injection, psprintf("%s %d %s", point, PostPortNumber, action)) == 0 ||
-           strcmp(injection, psprintf("%s any %s", point, action)) == 0;
+    return strcmp(injection, psprintf("%s %d %s", point, PostPortNumber, action)) == 0;
   };
   if (asks_for("error")) elog(ERROR, "injected error at %s", point);
   if (asks_for("exit")) elog(FATAL, "injected exit at %s", point);
@@ -36,7 +46,7 @@ void injection_point(const char* point) {
 
 void install_injection_points() {
   DefineCustomStringVariable("colocate.inject", "A fault to inject, for tests.", nullptr, &injection, "",
-                             PGC_SUSET, GUC_NOT_IN_SAMPLE, nullptr, nullptr, nullptr);
+                             PGC_SUSET, GUC_NOT_IN_SAMPLE, hold_if_asked, nullptr, nullptr);
 }
 
 }  // namespace colocate::txn

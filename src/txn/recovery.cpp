@@ -60,11 +60,24 @@ const remote::Service commit_service("commit leftover", [](remote::Request& requ
   }
 });
 
+const remote::Service discard_service("discard leftovers", [](remote::Request&) {
+  if (catalog::nodes().size() > 1) return;
+  for (const CommitName& name : prepared_commits(0)) finish_prepared(name, false);
+});
+
 }  // namespace
+
+void discard_failed_joining(NodeId node) {
+  remote::start(node, discard_service, Access::detached, {})->finish();
+}
 
 void resolve_leftovers() {
   pg::Vector<CommitName> leftovers;
-  attempt([&] { leftovers = prepared_commits(kRecoverAfterUs); });
+  attempt([&] {
+    leftovers = prepared_commits(kRecoverAfterUs);
+    if (catalog::nodes().size() == 1)
+      leftovers.clear();  // its own joining: the node ids mean nothing here yet
+  });
   std::sort(leftovers.begin(), leftovers.end(),
             [](const auto& a, const auto& b) { return a.coordinator < b.coordinator; });
   std::optional<NodeId> unreachable;

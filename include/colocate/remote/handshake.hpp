@@ -22,14 +22,6 @@ struct Hello {
   int32 enrol;
 };
 
-// The row of colocate.cluster_secret.
-struct Credentials {
-  const char* login;
-  const char* secret;
-  const char* previous;  // still accepted, while a rotation reaches every node; or null
-};
-Credentials credentials();
-
 // The caller's steps.
 void put_greeting(Writer& out, const Hello& hello, const Nonce& theirs, const Nonce& ours);
 std::string_view check_welcome(std::string_view welcome, const Nonce& ours);  // returns the cancel key

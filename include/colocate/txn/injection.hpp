@@ -7,8 +7,9 @@ namespace colocate::txn {
 
 #ifdef COLOCATE_INJECTION_POINTS
 
-// Acts if colocate.inject is "<point> <port> <action>" and this server has that port, which may be `any`. The
-// action is `error`, `exit` (the backend), `crash` (the server), or `wait` (for advisory lock 1, shared).
+// Acts if colocate.inject is "<point> <port> <action>" and this server has that port. The action is `error`,
+// `exit` (the backend), `crash` (the server), or `wait`, which lasts as long as a session here that has set
+// colocate.inject to `hold`.
 void injection_point(const char* point);
 void install_injection_points();
 

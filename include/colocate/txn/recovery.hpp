@@ -2,6 +2,7 @@
 // skip the nodes that cannot be reached.
 #pragma once
 
+#include "colocate/core/placement_map.hpp"
 #include "colocate/pg/postgres.hpp"
 
 namespace colocate::txn {
@@ -16,5 +17,8 @@ void resolve_leftovers();
 // done with. A node whose joining is in doubt cannot ask, for it knows no other node. Returns whether a
 // row remains.
 bool retire_decisions();
+
+// In the transaction that adds `node`: rolls back what an earlier attempt left prepared there.
+void discard_failed_joining(NodeId node);
 
 }  // namespace colocate::txn

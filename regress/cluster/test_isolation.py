@@ -1,0 +1,112 @@
+"""Snapshots that span nodes: under load, shared between sessions, dumped, and restored from a backup."""
+import shutil
+
+from support import BIN, wait_until
+from support.bank import TOTAL, BankTestCase
+from support.cluster import run, scratch
+
+
+class Isolation(BankTestCase):
+    spares = 1
+
+    def test_totals_are_whole_on_every_coordinator(self):
+        sessions = [self.connect(node) for node in self.cluster.nodes]
+        totals = self.while_transferring(
+            lambda: {session.execute("SELECT sum(balance) FROM account").fetchone()[0] for session in sessions}, 300)
+        self.assertEqual(set().union(*totals), {TOTAL})
+
+    def test_reader_that_does_not_expect_commits_is_not_caught_out(self):
+        def read():
+            with self.node_a.connect() as session:
+                return session.execute(f"SELECT sum(balance) FROM account WHERE id IN ({self.b}, {other})").fetchone()[0]
+
+        spare = self.cluster.spares[0]
+        self.home.sql("DROP TABLE account")
+        self.cluster.add(spare)
+        self.addCleanup(self.home.sql, f"DROP TABLE account; SELECT citus_remove_node('127.0.0.1', {spare.port})")
+        self.setUp()
+        self.a = other = self.accounts_on(self.home.rows("SELECT max(node_id) FROM colocate.nodes")[0][0])[0]
+        self.assertEqual(set(self.while_transferring(read, 60)), {200})
+
+    def test_serializable_works_on_one_node_only(self):
+        first, second = self.accounts_on(1)[:2]
+        sessions = self.connect(), self.connect(self.node_b)
+        for session, account in zip(sessions, (first, second)):
+            session.execute("BEGIN ISOLATION LEVEL SERIALIZABLE")
+            session.execute(f"SELECT sum(balance) FROM account WHERE id IN ({first}, {second})")
+            session.execute(f"UPDATE account SET balance = -100 WHERE id = {account}")
+        sessions[0].execute("COMMIT")
+        with self.assertSqlState("40001"):
+            sessions[1].execute("COMMIT")
+
+        self.home.sql("CREATE TABLE IF NOT EXISTS at_home (id int)")
+        for beyond in f"SELECT FROM account WHERE id = {self.b}", "SELECT FROM account", "SELECT FROM at_home":
+            for session in sessions:
+                session.execute("BEGIN ISOLATION LEVEL SERIALIZABLE")
+                session.execute(f"SELECT FROM account WHERE id = {self.a}")
+                with self.assertSqlState("0A000", "two nodes"):
+                    session.execute(beyond)
+                session.execute("ROLLBACK")
+
+    def test_exported_snapshot_carries_the_cut(self):
+        exporter, importer = self.connect(), self.connect()
+        for level in "REPEATABLE READ", "READ COMMITTED":
+            exporter.execute(f"BEGIN ISOLATION LEVEL {level}")
+            before = self.balances()
+            snapshot = exporter.execute("SELECT pg_export_snapshot()").fetchone()[0]
+            self.home.sql("UPDATE account SET balance = balance + 1")
+            importer.execute(f"BEGIN ISOLATION LEVEL REPEATABLE READ; SET TRANSACTION SNAPSHOT '{snapshot}'")
+            if level == "REPEATABLE READ":
+                self.assertEqual(self.balances(importer), before)
+            else:
+                with self.assertSqlState("0A000", "imported snapshot"):
+                    self.balances(importer)
+            for session in exporter, importer:
+                session.execute("ROLLBACK")
+
+    def test_dumps_are_consistent(self):
+        def dump():
+            directory = scratch() / "parallel-dump"
+            run(BIN / "pg_dump", "-Fd", "-j2", "-f", directory, "-a", "-t", "account", self.home.dsn())
+            scripts = [run(BIN / "pg_restore", "-f", "-", directory),
+                       run(BIN / "pg_dump", "-a", "-t", "account", self.home.dsn())]
+            shutil.rmtree(directory)
+            return [sum(int(line.split()[1]) for line in script.splitlines() if line[:1].isdigit()) for script in scripts]
+
+        self.assertEqual(self.while_transferring(dump, 3), [[TOTAL, TOTAL]] * 3)
+
+    def test_prepare_transaction_is_refused_after_writes_elsewhere(self):
+        session = self.connect()
+        self.begin_transfer(session)
+        with self.assertSqlState("0A000"):
+            session.execute("PREPARE TRANSACTION 'mine'")
+        self.assertEqual(self.balances(session), [100, 100])
+
+
+class RestorePoint(BankTestCase):
+    settings = {"wal_keep_size": "256MB"}
+
+    def test_backups_recover_to_one_state(self):
+        backups = {node: node.data.with_name(node.data.name + "-backup") for node in self.cluster.nodes}
+        for node, backup in backups.items():
+            node.run_as_server(BIN / "pg_basebackup", "-d", node.dsn(), "-D", backup, "-c", "fast", "--no-sync")
+
+        def mark():
+            wait_until(lambda: self.balances()[0] < 90)
+            self.home.sql("SELECT citus_create_restore_point('it''s here')")
+            return self.balances()[0]
+
+        later, = self.while_transferring(mark, 1)
+        self.home.sql("DELETE FROM account")
+        for node, backup in backups.items():
+            node.stop()
+            old = node.data.rename(node.data.with_name(node.data.name + "-old"))
+            backup.rename(node.data)
+            node.configure({"restore_command": f"cp {old}/pg_wal/%f %p", "recovery_target_name": "it's here",
+                            "recovery_target_action": "promote"})
+            node.run_as_server("touch", node.data / "recovery.signal")
+            node.start()
+        for node in self.cluster.nodes:
+            wait_until(lambda: node.rows("SELECT NOT pg_is_in_recovery()")[0][0])
+        self.assertEqual(self.home.rows("SELECT sum(balance) FROM account"), [(TOTAL,)])
+        self.assertTrue(later <= self.balances()[0] < 90)
