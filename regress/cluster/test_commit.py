@@ -18,11 +18,12 @@ class InjectingTestCase(BankTestCase):
         session.execute(f"SET colocate.inject = '{point} {node.port} {action}'")
         return session
 
-    def pause_commit(self, point: str, node, coordinator=None):
+    def pause_commit(self, point: str, node, role: str = "postgres"):
         """Leaves a transfer's COMMIT waiting at `point`, and returns a function that lets it finish."""
         holder = self.connect(node)
         holder.execute("SET colocate.inject = 'hold'")
-        session = self.injected(point, node, "wait", coordinator)
+        session = self.injected(point, node, "wait")
+        session.execute(f"SET ROLE {role}")
         self.begin_transfer(session)
         commit = Background(session, "COMMIT")
         wait_until(lambda: node.rows("SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"))
@@ -118,6 +119,15 @@ class Readers(InjectingTestCase):
         resume()
         self.assertEqual([second.result().fetchone(), local.result().fetchone()], [(110,), (110,)])
         self.assertEqual([total.result().fetchone()[0] for total in sums], [TOTAL] * len(sums))
+
+    def test_user_cannot_end_a_prepared_part(self):
+        self.home.sql("CREATE ROLE teller LOGIN; GRANT ALL ON account TO teller")
+        resume = self.pause_commit("before-decision", self.home, role="teller")
+        (gid,), = self.node_a.rows("SELECT gid FROM pg_prepared_xacts")
+        with self.assertSqlState("42501"):
+            self.connect(self.node_a, user="teller").execute(f"ROLLBACK PREPARED '{gid}'")
+        resume()
+        self.assertEqual(self.balances(), TRANSFERRED)
 
     def test_stalled_commit_does_not_stop_other_commits(self):
         resume = self.pause_commit("before-decision", self.home)

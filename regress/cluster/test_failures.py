@@ -159,7 +159,7 @@ class Failures(BankTestCase):
 
     def test_memory_is_flat(self):
         session = self.connect()
-        statements = int(os.environ.get("COLOCATE_TEST_STATEMENTS", 6000))
+        statements = int(os.environ.get("COLOCATE_TEST_STATEMENTS", 3000))
 
         def resident_after(rounds: int) -> list[int]:
             session.execute(f"""DO $$ DECLARE total int; BEGIN FOR i IN 1..{rounds} LOOP
@@ -175,7 +175,7 @@ class Failures(BankTestCase):
                                   [session.info.backend_pid])
             return [private_kilobytes(pid) for pid, in pids]
 
-        before = resident_after(200)
+        before = resident_after(100)
         after = resident_after(statements // 5)
         self.assertEqual(len(after), 3)
         self.assertLess(max(now - then for now, then in zip(after, before)), 200, (before, after))

@@ -130,10 +130,11 @@ void on_transaction_event(XactEvent event, void*) {
 
 void on_subtransaction_event(SubXactEvent event, SubTransactionId, SubTransactionId, void*) {
   pg::boundary([&] {
-    if (event == SUBXACT_EVENT_COMMIT_SUB) remote::release_savepoint_on_nodes();
-    if (event != SUBXACT_EVENT_ABORT_SUB) return;
-    remote::roll_back_savepoint_on_nodes();
-    remote::settings_at_end(false, false);
+    if (event != SUBXACT_EVENT_COMMIT_SUB && event != SUBXACT_EVENT_ABORT_SUB) return;
+    const bool committed = event == SUBXACT_EVENT_COMMIT_SUB;
+    committed ? remote::release_savepoint_on_nodes() : remote::roll_back_savepoint_on_nodes();
+    remote::end_mirrored_subtransaction(committed);
+    remote::settings_at_end(false, committed);
   });
 }
 

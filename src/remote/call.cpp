@@ -107,6 +107,7 @@ Call* start(NodeId node, const Service& service, Access access, std::string_view
   Link& link = Link::to(node);
   CallHeader header = describe_call(node, service, access);
   header.for_node = relaying();
+  header.mirrored = in_block_of(link);
   return pg::make_owned<LinkCall>(link, header, request, access == Access::lone_write);
 }
 

@@ -83,13 +83,12 @@ void run_handler(const Service& service, Request& request) {
 }
 
 void refuse_write_under_subtransaction() {
-  ereport(
-      ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-      errmsg("cannot write to another node from inside this exception block"),
-      errdetail("A function or trigger is running on a node, and rolling the block back would not undo "
-                "exactly what the block wrote."),
-      errhint("Move the write out of the block that has the EXCEPTION clause, or give the tables the same "
-              "distribution key."));
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+          errmsg("cannot write to another node from inside this exception block"),
+          errdetail("The statement is also running a function or trigger on that node, so rolling the block "
+                    "back would not undo exactly what the block wrote."),
+          errhint("Move the write out of the block that has the EXCEPTION clause, or run the statement for "
+                  "one key at a time."));
   pg_unreachable();
 }
 

@@ -63,7 +63,6 @@ void CallerSocket::put(FrameKind kind, uint32 call, std::string_view first, std:
   put_message('d', bytes_of(FrameHeader{kind, {}, call}), first, second);
 }
 
-// False if the connection is broken.
 bool CallerSocket::try_flush() {
   while (unsent() > 0) {
     const ssize_t written = secure_write(MyProcPort, output_.data() + sent_, unsent());

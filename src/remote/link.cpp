@@ -223,11 +223,13 @@ void Link::settle() {
   for (int64 grace = kCancelGraceUs; busy(); grace *= 2) {
     const bool may_cancel =
         all([](const Pending& call) { return call.doomed || call.access == Access::read; });
-    const int64 deadline = may_cancel ? std::min(pg::steady_clock() + grace, give_up) : 0;
+    const bool only_confirmations = all([](const Pending& call) { return call.access == Access::control; });
+    int64 deadline = only_confirmations ? give_up : 0;
+    if (may_cancel) deadline = std::min(pg::steady_clock() + grace, give_up);
     while (busy() && wait({&self, 1}, deadline)) {
     }
     if (busy() && (pg::steady_clock() >= give_up || !connection_.cancel(give_up))) {
-      disconnect("It did not stop a cancelled statement within colocate.node_timeout.");
+      disconnect("It did not finish within colocate.node_timeout.");
     }
   }
 }
@@ -249,6 +251,7 @@ void Link::notice_failure() {
   wait_position_ = -1;
   connection_.close();
   for (const Pending& call : pending_) {
+    transaction.failed |= is_write(call.access) && !call.doomed;
     if (call.call == nullptr) continue;
     call.call->link_ = nullptr;
 

@@ -54,24 +54,36 @@ void run(const Incoming& call, Request& request) {
   session.restore();
 }
 
-}  // namespace
+// A subtransaction that stands for one that code on a node has opened, such as an exception block. While it
+// is open the coordinator works for that node alone.
+struct Block {
+  Link* owner;
+  SubTransactionId subtransaction;
+  int nest_level;
+  std::optional<bool> committed;
+  Block* outer;
+};
 
-void serve_relayed(Link& from, Incoming& call, SubTransactionId origin) {
-  RelayedRequest request(from, call);
-  if (origin == InvalidSubTransactionId || !IsTransactionState()) {
-    request.end(FrameKind::error,
-                error_fields(ERRCODE_QUERY_CANCELED, "the coordinator abandoned the statement"));
+Block* innermost = nullptr;
+
+void end_block(const Link& from, bool committed) {
+  for (Block* block = innermost; block != nullptr; block = block->outer) {
+    if (block->owner != &from || block->committed) continue;
+    block->committed = committed;
     return;
   }
+}
+
+void answer(Link& from, Incoming& call, bool may_write) {
   const CallHeader& header = call.header();
-  MemoryContext memory = pg::new_context(CurrentMemoryContext, "colocate relay");
-  MemoryContext previous = MemoryContextSwitchTo(memory);
-  const bool may_write = !header.guarded && GetCurrentSubTransactionId() <= origin;
+  RelayedRequest request(from, call);
   const auto work = [&] {
     if (is_write(header.access) && !may_write) refuse_write_under_subtransaction();
     run(call, request);
-    if (header.guarded && TransactionIdIsValid(GetCurrentTransactionIdIfAny()))
+    // A function in a read may have written.
+    if (header.guarded && !may_write && TransactionIdIsValid(GetCurrentTransactionIdIfAny())) {
       refuse_write_under_subtransaction();
+    }
   };
   ++depth;
   ErrorData* error = header.guarded ? catch_in_subtransaction(work) : catch_error(work);
@@ -82,8 +94,61 @@ void serve_relayed(Link& from, Incoming& call, SubTransactionId origin) {
     request.end(FrameKind::error, error_fields(*error));
     if (!header.guarded || error->sqlerrcode == ERRCODE_QUERY_CANCELED) ReThrowError(error);
   }
-  MemoryContextSwitchTo(previous);
+}
+
+// Answers the call inside `count` new blocks, and goes on serving the node until it has ended them.
+void answer_in_blocks(Link& from, Incoming& call, int count) {
+  if (count == 0) {
+    answer(from, call, true);
+    return;
+  }
+  Block block{&from, InvalidSubTransactionId, 0, std::nullopt, innermost};
+  Link* const link = &from;
+  ErrorData* error = catch_in_subtransaction([&] {
+    block.subtransaction = GetCurrentSubTransactionId();
+    block.nest_level = GetCurrentTransactionNestLevel();
+    innermost = &block;
+    answer_in_blocks(from, call, count - 1);
+    while (!block.committed) {
+      if (from.broken()) from.raise_failure();
+      Link::wait({&link, 1});
+    }
+    if (!*block.committed)
+      ereport(ERROR, errcode(ERRCODE_TRANSACTION_ROLLBACK), errmsg("the node rolled back"));
+  });
+  innermost = block.outer;
+  if (error != nullptr && error->sqlerrcode != ERRCODE_TRANSACTION_ROLLBACK) ReThrowError(error);
+}
+
+}  // namespace
+
+void serve_relayed(Link& from, Incoming& call, SubTransactionId origin) {
+  const CallHeader& header = call.header();
+  if (header.access == Access::control) {
+    end_block(from, Reader(call.request()).get<uint8>() != 0);
+    return;
+  }
+  if (origin == InvalidSubTransactionId || !IsTransactionState()) {
+    RelayedRequest(from, call)
+        .end(FrameKind::error,
+             error_fields(ERRCODE_QUERY_CANCELED, "the coordinator abandoned the statement"));
+    return;
+  }
+  MemoryContext memory = pg::new_context(CurrentMemoryContext, "colocate relay");
+  const SubTransactionId current = GetCurrentSubTransactionId();
+  const bool in_own_block =
+      innermost != nullptr && innermost->owner == &from && innermost->subtransaction == current;
+  const bool may_write = header.mirrored && (current <= origin || in_own_block);
+  pg::in_context(memory, [&] {
+    may_write ? answer_in_blocks(from, call, header.savepoints) : answer(from, call, false);
+  });
   MemoryContextDelete(memory);
+}
+
+bool in_block_of(const Link& link) {
+  // One level more is the subtransaction that catches the call's error.
+  return innermost != nullptr && innermost->owner == &link &&
+         GetCurrentTransactionNestLevel() == innermost->nest_level + 1;
 }
 
 bool relaying() { return depth > 0; }

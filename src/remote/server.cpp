@@ -44,6 +44,7 @@ struct Server {
   Inbox inbox;
   Running* running = nullptr;
   std::vector<Relayed> relayed;
+  std::vector<int> mirrored_levels;
   uint32 last_relayed = 0;
   uint32 last_relayed_before_call = 0;
   uint64 inner_writes = 0;
@@ -136,14 +137,41 @@ void run(Incoming& call) {
       });
 }
 
-// Whether code on this node has opened a subtransaction, which the coordinator knows nothing of.
-bool in_own_subtransaction() {
+// How many subtransactions code on this node has opened, in all the calls being served.
+int own_subtransactions() {
+  int count = 0;
   int level = GetCurrentTransactionNestLevel();
   for (const Running* running = server->running; running != nullptr; running = running->outer) {
-    if (level > running->nest_level) return true;
+    count += std::max(0, level - running->nest_level);
     level = running->nest_level - (running->call->header().access == Access::read ? 1 : 0);
   }
-  return false;
+  return count;
+}
+
+int unmirrored_subtransactions() {
+  return own_subtransactions() - static_cast<int>(server->mirrored_levels.size());
+}
+
+// Whether whatever rolls back an inner call's write on the coordinator also does so here, and nothing else
+// does.
+bool can_take_inner_write(const CallHeader& header) {
+  if (header.mirrored) return !server->mirrored_levels.empty() && unmirrored_subtransactions() == 0;
+  const CallHeader& outer = server->running->call->header();
+  return own_subtransactions() == 0 && header.subtransaction == outer.subtransaction;
+}
+
+// Has the coordinator match the subtransactions of the call being served. Those of an outer call it cannot:
+// it is in the middle of working for that one.
+void mirror_subtransactions(CallHeader& header) {
+  const int level = GetCurrentTransactionNestLevel();
+  std::vector<int>& mirrored = server->mirrored_levels;
+  const int first = std::max(server->running->nest_level, mirrored.empty() ? 0 : mirrored.back()) + 1;
+  header.savepoints = 0;
+  if (is_write(header.access) && unmirrored_subtransactions() == level - first + 1) {
+    for (int next = first; next <= level; ++next, ++header.savepoints) mirrored.push_back(next);
+  }
+  header.guarded = own_subtransactions() > 0;
+  header.mirrored = unmirrored_subtransactions() == 0;
 }
 
 // A read that fails, or is cancelled because nobody wants its rows, must not take the transaction with it.
@@ -173,10 +201,7 @@ void answer(Incoming& call, ErrorData* error, NodeState state) {
 void serve_inner(Incoming& call) {
   call.started = true;
   const CallHeader header = call.header();
-  const CallHeader& outer = server->running->call->header();
-  const bool may_write = !in_own_subtransaction() &&
-                         (outer.access == Access::control ? header.savepoints == 0
-                                                          : header.subtransaction == outer.subtransaction);
+  const bool may_write = can_take_inner_write(header);
   MemoryContext memory = pg::new_context(CurrentMemoryContext, "colocate inner call");
   MemoryContext previous = MemoryContextSwitchTo(memory);
   ErrorContextCallback* const outer_context = std::exchange(error_context_stack, nullptr);
@@ -379,7 +404,7 @@ void relay(CallHeader header, std::string_view request, Spool& input, Outcome& o
   if (server->running == nullptr) elog(ERROR, "cannot call another node while committing");
   CallerSocket& socket = server->socket;
   header.origin = server->running->call->id();
-  header.guarded = in_own_subtransaction();
+  mirror_subtransactions(header);
   const SessionState& session = session_state();
   if (session != server->sent_session) socket.put(FrameKind::session, 0, *session);
   server->sent_session = session;
@@ -397,6 +422,18 @@ void relay(CallHeader header, std::string_view request, Spool& input, Outcome& o
         while (!outcome.ended) serve_or_wait([](const Incoming& call) { return call.header().for_node; });
       },
       [] { server->relayed.pop_back(); });
+}
+
+void end_mirrored_subtransaction(bool committed) {
+  if (server == nullptr || server->mirrored_levels.empty() ||
+      server->mirrored_levels.back() != GetCurrentTransactionNestLevel())
+    return;
+  server->mirrored_levels.pop_back();
+  CallHeader header{};
+  header.access = Access::control;
+  server->socket.put(FrameKind::call, ++server->last_relayed, bytes_of(header), bytes_of(committed));
+  server->socket.put(FrameKind::end_input, server->last_relayed);
+  server->socket.try_flush();
 }
 
 bool has_relayed() { return server->last_relayed != server->last_relayed_before_call; }

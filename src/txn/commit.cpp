@@ -43,6 +43,8 @@ void serve_prepare(Request& request) {
   injection_point("before-prepare");
   remote::served::fire_deferred_triggers();
   require_replication();
+  // Or its user could end it with ROLLBACK PREPARED.
+  SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID, 0);
   add_in_doubt(name.token, GetTopTransactionId(), true);
   pg::with_cleanup(
       [&] {
@@ -90,7 +92,8 @@ void run_deferred_triggers() {
     for (Link* link : remote::participants()) link->drain();
     AfterTriggerFireDeferred();
     for (Link* link : remote::participants()) {
-      if (link->transaction.deferred) calls.push_back(remote::start_control(*link, deferred_service));
+      if (link->transaction.deferred)
+        calls.push_back(remote::start(link->node(), deferred_service, remote::Access::write, {}));
     }
     if (calls.empty()) return;
     remote::finish_all(calls);

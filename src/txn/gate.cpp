@@ -8,6 +8,10 @@
 #include "colocate/pg/shared_memory.hpp"
 #include "colocate/remote/participants.hpp"
 
+extern "C" {
+#include "access/xlog.h"
+}
+
 namespace colocate::txn {
 namespace {
 
@@ -145,7 +149,13 @@ struct Leave {
   uint64 wants_answer;
 };
 
-bool at_home() { return catalog::this_node() == kHomeNode; }
+// A standby of the home node uses its primary's gate.
+bool at_home() { return catalog::this_node() == kHomeNode && !RecoveryInProgress(); }
+
+remote::Call* call_gate(const remote::Service& service, std::string_view request) {
+  return remote::start(kHomeNode, service,
+                       RecoveryInProgress() ? remote::Access::detached : remote::Access::read, request);
+}
 
 // Set while a commit of this backend is in a gate on another node.
 remote::Link* commit_gate = nullptr;
@@ -155,14 +165,12 @@ remote::Link* commit_gate = nullptr;
 Ticket enter_to_cut(int64 lease_us) {
   const Place place{0, 0, {}, lease_us};
   if (at_home()) return enter_here(place);
-  return remote::answer_of<Ticket>(
-      remote::start(kHomeNode, enter_service, remote::Access::read, remote::bytes_of(place)));
+  return remote::answer_of<Ticket>(call_gate(enter_service, remote::bytes_of(place)));
 }
 
 bool leave_after_cut(Ticket ticket) {
   if (at_home()) return leave_here(ticket);
-  return remote::answer_of<bool>(
-      remote::start(kHomeNode, leave_service, remote::Access::read, remote::bytes_of(Leave{ticket, true})));
+  return remote::answer_of<bool>(call_gate(leave_service, remote::bytes_of(Leave{ticket, true})));
 }
 
 void abandon_cut(Ticket ticket) {

@@ -81,9 +81,9 @@ void each_prepared_transaction(Visit&& visit) {
       bool null;
       return GetAttributeByNum(DatumGetHeapTupleHeader(row), number, &null);
     };
-    if (const auto name = CommitName::parse(TextDatumGetCString(column(2)))) {
-      visit(*name, DatumGetTransactionId(column(1)), DatumGetTimestampTz(column(3)),
-            DatumGetObjectId(column(5)));
+    const auto name = CommitName::parse(TextDatumGetCString(column(2)));
+    if (name && DatumGetObjectId(column(4)) == BOOTSTRAP_SUPERUSERID) {
+      visit(*name, DatumGetTransactionId(column(1)), DatumGetObjectId(column(5)));
     }
   }
   FreeExprContext(set.econtext, true);
@@ -92,7 +92,7 @@ void each_prepared_transaction(Visit&& visit) {
 // Whether there may be any part.
 bool any_parts() {
   if (!registry->loaded && IsTransactionState() && !RecoveryInProgress()) {
-    each_prepared_transaction([](const CommitName& name, TransactionId xid, TimestampTz, Oid database) {
+    each_prepared_transaction([](const CommitName& name, TransactionId xid, Oid database) {
       insert({name.token, pg::steady_clock() - 10 * kLeaseUs, database, xid, true});
     });
     registry->loaded = true;
@@ -230,7 +230,7 @@ pg::Vector<CommitName> prepared_commits(int64 age_us) {
   for (const Part& part : old) {
     if (!TransactionIdIsInProgress(part.xid)) remove_in_doubt(part.token);
   }
-  each_prepared_transaction([&](const CommitName& name, TransactionId, TimestampTz, Oid database) {
+  each_prepared_transaction([&](const CommitName& name, TransactionId, Oid database) {
     const auto is_old = [&](const Part& part) {
       return part.token == name.token && part.is_here_and_older_than(age_us);
     };

@@ -30,10 +30,14 @@ bool log_is_replicated() {
   return is_replicated(position);
 }
 
+// A crash may have lost the very id, which PostgreSQL would then take for that of a running transaction.
+bool is_running(TransactionId xid) {
+  return TransactionIdPrecedes(xid, ReadNextTransactionId()) && TransactionIdIsInProgress(xid);
+}
+
 // The row is looked for only once its transaction has ended, so a missing one will never come.
 Verdict verdict_on(const CommitName& name) {
-  if (RecoveryInProgress() || name.coordinator != catalog::this_node() ||
-      TransactionIdIsInProgress(name.deciding_xid)) {
+  if (RecoveryInProgress() || name.coordinator != catalog::this_node() || is_running(name.deciding_xid)) {
     return Verdict::undecided;
   }
   bool decided = false;

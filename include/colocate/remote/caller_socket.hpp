@@ -14,7 +14,8 @@ class CallerSocket final : public Channel {
 
   void put(FrameKind kind, uint32 call, std::string_view first = {}, std::string_view second = {}) override;
   size_t unsent() const { return output_.size() - sent_; }
-  void flush();  // waits until all is sent
+  void flush();      // waits until all is sent
+  bool try_flush();  // sends what it can; false if the connection is broken
 
   // A frame that has already been read.
   Frame take();
@@ -29,7 +30,7 @@ class CallerSocket final : public Channel {
  private:
   CallerSocket();
   void put_message(char type, std::string_view first, std::string_view second, std::string_view third);
-  bool try_flush();
+
   uint32 await(uint32 events, long timeout_ms);
 
   WaitEventSet* const wait_set_;

@@ -36,7 +36,7 @@ struct CallHeader {
   uint32 origin;  // of a relayed call: the coordinator's call that the node is serving
   CommandId command;
   SubTransactionId subtransaction;
-  int32 savepoints;
+  int32 savepoints;  // the caller's depth; of a relayed call, how many the coordinator must open
   TimestampTz transaction_start;
   TimestampTz statement_start;
   Access access;
@@ -45,7 +45,8 @@ struct CallHeader {
   bool silent;    // the caller wants no `done`
   bool for_node;  // started by the coordinator on behalf of a node, which is waiting for it
   bool guarded;   // relayed from a subtransaction that the node opened itself, so its error may be caught
-  uint8 padding[2];
+  bool mirrored;  // each such subtransaction has one on the coordinator
+  uint8 padding;
 };
 static_assert(sizeof(CallHeader) % MAXIMUM_ALIGNOF == 0);
 

@@ -13,6 +13,9 @@ void serve_relayed(Link& from, Incoming& call, SubTransactionId origin);
 // Whether the coordinator is now working for a node, which is waiting for the result.
 bool relaying();
 
+// Whether that work is directly inside an exception block of the node at the other end of `link`.
+bool in_block_of(const Link& link);
+
 // Passes a node's notice on to the client, and releases the frame.
 void relay_notice(Frame frame);
 
