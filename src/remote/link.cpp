@@ -317,7 +317,11 @@ void Link::dispatch() {
 
 // Serves one call that the node has sent in full.
 bool Link::serve_node() {
-  Incoming* call = inbox_->first_waiting([](const Incoming& waiting) { return waiting.input_ended; });
+  Incoming* call = inbox_->first_waiting([&](const Incoming& waiting) {
+    const Pending* origin = pending(waiting.header().origin);
+    return waiting.input_ended &&
+           !(origin && origin->call && must_wait(*this, waiting.header(), origin->subtransaction));
+  });
   if (call == nullptr) return false;
   call->started = true;
   const Pending* origin = pending(call->header().origin);

@@ -74,6 +74,12 @@ void end_block(const Link& from, bool committed) {
   }
 }
 
+bool can_write_for(const Link& from, SubTransactionId origin) {
+  const SubTransactionId current = GetCurrentSubTransactionId();
+  return current <= origin ||
+         (innermost != nullptr && innermost->owner == &from && innermost->subtransaction == current);
+}
+
 void answer(Link& from, Incoming& call, bool may_write) {
   const CallHeader& header = call.header();
   RelayedRequest request(from, call);
@@ -135,14 +141,15 @@ void serve_relayed(Link& from, Incoming& call, SubTransactionId origin) {
     return;
   }
   MemoryContext memory = pg::new_context(CurrentMemoryContext, "colocate relay");
-  const SubTransactionId current = GetCurrentSubTransactionId();
-  const bool in_own_block =
-      innermost != nullptr && innermost->owner == &from && innermost->subtransaction == current;
-  const bool may_write = header.mirrored && (current <= origin || in_own_block);
+  const bool may_write = header.mirrored && can_write_for(from, origin);
   pg::in_context(memory, [&] {
     may_write ? answer_in_blocks(from, call, header.savepoints) : answer(from, call, false);
   });
   MemoryContextDelete(memory);
+}
+
+bool must_wait(const Link& from, const CallHeader& call, SubTransactionId origin) {
+  return is_write(call.access) && (depth > 0 || innermost != nullptr) && !can_write_for(from, origin);
 }
 
 bool in_block_of(const Link& link) {

@@ -160,6 +160,14 @@ bool can_take_inner_write(const CallHeader& header) {
   return own_subtransactions() == 0 && header.subtransaction == outer.subtransaction;
 }
 
+// Another node's write that only this node's exception block keeps out can wait for the end of the block.
+bool must_wait_for_block(const CallHeader& header) {
+  const Running& running = *server->running;
+  return is_write(header.access) && !header.mirrored &&
+         header.subtransaction == running.call->header().subtransaction && running.outer == nullptr &&
+         own_subtransactions() > 0;
+}
+
 // Has the coordinator match the subtransactions of the call being served. Those of an outer call it cannot:
 // it is in the middle of working for that one.
 void mirror_subtransactions(CallHeader& header) {
@@ -419,7 +427,10 @@ void relay(CallHeader header, std::string_view request, Spool& input, Outcome& o
   server->relayed.push_back({id, &outcome});
   pg::with_cleanup(
       [&] {
-        while (!outcome.ended) serve_or_wait([](const Incoming& call) { return call.header().for_node; });
+        while (!outcome.ended)
+          serve_or_wait([](const Incoming& call) {
+            return call.header().for_node && !must_wait_for_block(call.header());
+          });
       },
       [] { server->relayed.pop_back(); });
 }

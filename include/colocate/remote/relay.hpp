@@ -10,6 +10,10 @@ namespace colocate::remote {
 // here.
 void serve_relayed(Link& from, Incoming& call, SubTransactionId origin);
 
+// Whether the call is a write that must wait for the end of a subtransaction that the coordinator has opened
+// for another node.
+bool must_wait(const Link& from, const CallHeader& call, SubTransactionId origin);
+
 // Whether the coordinator is now working for a node, which is waiting for the result.
 bool relaying();
 
