@@ -10,7 +10,7 @@ class Isolation(BankTestCase):
     spares = 1
 
     def test_totals_are_whole_on_every_coordinator(self):
-        sessions = [self.connect(node) for node in self.cluster.nodes]
+        sessions = [self.connect(node) for node in (self.home, *self.cluster.workers)]
         totals = self.while_transferring(
             lambda: {session.execute("SELECT sum(balance) FROM account").fetchone()[0] for session in sessions}, 300)
         self.assertEqual(set().union(*totals), {TOTAL})

@@ -45,6 +45,13 @@ const remote::Service pin_service("pin",
 const remote::Service unpin_service("unpin", [](remote::Request& r) { unpin(r.body.get<CutId>()); });
 const remote::Service await_service("await leftovers", [](remote::Request&) { await_leftovers(); });
 
+// One node's snapshot is a cut by itself.
+const remote::Service pin_alone_service("pin alone", [](remote::Request& request) {
+  const auto cut = request.body.get<CutId>();
+  await_commits(request.body.get<CommitsInFlight>(), NIL);
+  while (pin(cut).blocked) await_leftovers();
+});
+
 // The nodes on which a leftover is in the way.
 pg::Vector<NodeId> pin_all(CutId cut, std::span<const NodeId> nodes) {
   pg::Vector<remote::Call*> calls;
@@ -95,7 +102,14 @@ TransactionId* copy_xids(TransactionId* old, size_t old_count, const Transaction
 
 CutId take_cut(std::span<const NodeId> nodes) {
   const CutId cut = ++last_cut;
-  cut_through_gate(cut, nodes);
+  if (nodes.size() > 1) {
+    cut_through_gate(cut, nodes);
+    return cut;
+  }
+  remote::Writer request;
+  request.put(cut);
+  request.put(commits_in_flight(nodes[0]));
+  remote::start(nodes[0], pin_alone_service, Access::read, request.view())->finish();
   return cut;
 }
 
