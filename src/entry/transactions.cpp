@@ -1,6 +1,5 @@
 // The hooks and settings of connections and transactions.
 #include "colocate/entry/install.hpp"
-#include "colocate/executor/statement.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/shared_memory.hpp"
 #include "colocate/remote/directory.hpp"
@@ -72,8 +71,7 @@ void run_utility(PlannedStmt* plan, const char* text, bool read_only_tree, Proce
 }
 
 void start_executor(QueryDesc* query, int eflags) {
-  if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
-    pg::boundary([&] { txn::before_query(query, executor::has_scans(query->plannedstmt)); });
+  if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0) pg::boundary([&] { txn::before_query(query); });
   (next_executor_start ? next_executor_start : standard_ExecutorStart)(query, eflags);
 }
 

@@ -4,6 +4,7 @@
 #include "colocate/executor/routing.hpp"
 #include "colocate/pg/executing.hpp"
 #include "colocate/pg/names.hpp"
+#include "colocate/txn/isolation.hpp"
 
 namespace colocate::executor {
 namespace {
@@ -67,11 +68,12 @@ void list_scans(PlannedStmt* plan, List* scans, bool reads_own_rows, bool cursor
                     (only_scan && !reads_own_rows && !cursor ? 0 : kBeginsEarly);
 }
 
-bool has_scans(const PlannedStmt* plan) { return (plan->jitFlags & kHasScans) != 0; }
-
 void start_statement(QueryDesc* query, int eflags, ExecutorStart_hook_type next) {
   const PlannedStmt* plan = query->plannedstmt;
-  if (!has_scans(plan)) return next(query, eflags);
+  if ((plan->jitFlags & kHasScans) == 0) {
+    txn::check_own_rows(plan);
+    return next(query, eflags);
+  }
 
   const auto make = [&] { return pg::make<RunningStatement>(plan); };
   if ((plan->jitFlags & kBeginsEarly) == 0 || (eflags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA))) {
@@ -133,7 +135,7 @@ RunningStatement* RunningStatement::of(const EState* state) {
 }
 
 const Summary* summary(const QueryDesc* query) {
-  if (!has_scans(query->plannedstmt) || query->estate == nullptr) return nullptr;
+  if ((query->plannedstmt->jitFlags & kHasScans) == 0 || query->estate == nullptr) return nullptr;
   return &RunningStatement::of(query->estate)->summary;
 }
 

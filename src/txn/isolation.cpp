@@ -82,11 +82,18 @@ void claim_for_serializable(NodeId node) {
   remote::start_control(link, catch_up_service, remote::bytes_of(commits_in_flight(node)))->finish();
 }
 
-void claim_own_rows(const PlannedStmt* plan) {
-  for (const Oid relation : pg::each<Oid>(plan->relationOids)) {
-    if (catalog::table(relation).kind != catalog::TableKind::session)
-      claim_for_serializable(catalog::this_node());
-  }
+// The snapshot of a STABLE function's query is its caller's, which is registered more than once, and stays.
+void catch_up(QueryDesc* query) {
+  static uint64 version_seen = 0;
+  const uint64 version = in_doubt_version();
+  if (version == version_seen && quiet_for() != 0) return;
+  Snapshot snapshot = query->snapshot;
+  if (snapshot == nullptr || !snapshot->copied || snapshot->regd_count != 1 || IsInParallelMode() ||
+      !has_other_nodes())
+    return;
+  await_commits(commits_in_flight(catalog::this_node()), query->plannedstmt->relationOids);
+  version_seen = in_doubt_version();
+  advance_snapshot(snapshot, GetLatestSnapshot());
 }
 
 const remote::Service export_service("export snapshot", [](remote::Request&) {
@@ -129,29 +136,20 @@ int exporter_of(const char* snapshot) {
 
 }  // namespace
 
-// The snapshot of a STABLE function's query is its caller's, which is registered more than once, and stays.
-void catch_up(Snapshot snapshot, List* relations) {
-  static uint64 version_seen = 0;
-  const uint64 version = in_doubt_version();
-  if (version == version_seen && quiet_for() != 0) return;
-
-  if (snapshot == nullptr || !snapshot->copied || snapshot->regd_count != 1 || IsInParallelMode() ||
-      !has_other_nodes())
-    return;
-  await_commits(commits_in_flight(catalog::this_node()), relations);
-  version_seen = in_doubt_version();
-  advance_snapshot(snapshot, GetLatestSnapshot());
-}
-
-void before_query(QueryDesc* query, bool begins_statement) {
+void before_query(QueryDesc* query) {
   if (!is_clients_backend()) return;
   if (!IsolationUsesXactSnapshot()) {
-    if (!begins_statement && query->plannedstmt->relationOids != NIL)
-      catch_up(query->snapshot, query->plannedstmt->relationOids);
-  } else if (IsolationIsSerializable()) {
-    if (!begins_statement && has_other_nodes()) claim_own_rows(query->plannedstmt);
-  } else if (!transaction.has_cut && has_other_nodes()) {
+    if (query->plannedstmt->relationOids != NIL) catch_up(query);
+  } else if (!IsolationIsSerializable() && !transaction.has_cut && has_other_nodes()) {
     cut_repeatable_read(query->snapshot);
+  }
+}
+
+void check_own_rows(const PlannedStmt* plan) {
+  if (!IsolationIsSerializable() || !is_clients_backend() || !has_other_nodes()) return;
+  for (const Oid relation : pg::each<Oid>(plan->relationOids)) {
+    if (catalog::table(relation).kind != catalog::TableKind::session)
+      claim_for_serializable(catalog::this_node());
   }
 }
 

@@ -76,11 +76,7 @@ class CoordinatedStatement final : public StampedStatement {
   CoordinatedStatement(Snapshot snapshot, Snapshot crosscheck, const Reach& reach)
       : StampedStatement(snapshot, crosscheck, reach) {
     check_isolation(reach.nodes);
-    if (!needs_cut(reach)) {
-      if (!IsolationUsesXactSnapshot() && includes(reach.nodes, catalog::this_node()))
-        catch_up(snapshot, reach.relations);
-      return;
-    }
+    if (!needs_cut(reach)) return;
     nodes_.assign(reach.nodes.begin(), reach.nodes.end());
     stamp_.unpin = reach.one_round;
     // This node's snapshot is in use from the start, so it could not be taken again.

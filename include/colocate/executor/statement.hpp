@@ -10,9 +10,6 @@ namespace colocate::executor {
 // txn::Statement and lets this node's own scans use its snapshot.
 void start_statement(QueryDesc* query, int eflags, ExecutorStart_hook_type next);
 
-// Whether the plan has fragment scans. One without runs wholly on this node's rows.
-bool has_scans(const PlannedStmt* plan);
-
 // Records a finished plan's fragment scans (CustomScan nodes, anywhere in it) for start_statement.
 // `reads_own_rows` says whether the plan also scans this node's home or reference tables. A `cursor` must
 // take its snapshots when it opens. The record is in spare bits of `plan->jitFlags`.

@@ -7,15 +7,12 @@
 namespace colocate::txn {
 
 // Called as any query starts, since one that reads only this node's rows begins no Statement. REPEATABLE READ
-// takes its cut, SERIALIZABLE notes the node, and READ COMMITTED catches up with commits in flight.
-void before_query(QueryDesc* query, bool begins_statement);
-
-// Under READ COMMITTED, before this node's own rows are read: lets `snapshot` see the distributed commits
-// that the session may have seen on other nodes.
-void catch_up(Snapshot snapshot, List* relations);
+// takes its cut, and READ COMMITTED catches up with commits in flight.
+void before_query(QueryDesc* query);
 
 // Raises an error unless a transaction above READ COMMITTED can keep its promise on `nodes`.
 void check_isolation(std::span<const NodeId> nodes);
+void check_own_rows(const PlannedStmt* plan);  // the same, for a plan that calls no node
 
 // pg_export_snapshot is about to run: makes the nodes export their parts of the cut too.
 void export_cut();
