@@ -98,6 +98,20 @@ class Jobs(ItemTestCase):
         check()
         self.finish(job)
 
+    def test_a_key_can_change_to_one_that_only_a_stale_copy_has(self):
+        job, blocker = self.before_the_switch()
+        moving = self.value("SELECT min(id) FROM item WHERE get_shard_id_for_distribution_column('item', id) = "
+                            "(SELECT min(shard_id) FROM colocate.shards)")
+        staying = self.value("SELECT min(id) FROM item WHERE colocate.node_for('item', id) = 2")
+        rename = f"UPDATE item SET id = {moving} WHERE id = {staying}"
+        with self.assertSqlState("23505"):
+            self.home.rows(rename)
+        self.home.sql(f"DELETE FROM item WHERE id = {moving}; {rename}; INSERT INTO item VALUES ({staying})")
+        blocker.commit()
+        self.finish(job)
+        self.assertEqual(self.value(f"SELECT code FROM item WHERE id = {moving}"), staying)
+        self.assert_intact([2, 1, 2, 2])
+
     def test_an_older_snapshot_is_refused_and_a_newer_one_keeps_the_filter(self):
         older, newer = self.connect(), self.connect()
         older.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
@@ -148,10 +162,11 @@ class Jobs(ItemTestCase):
         self.addCleanup(self.home.sql, "DROP TABLE one, two")
         first = self.connect(autocommit=False)
         first.execute("SELECT create_distributed_table('one', 'id')")
-        others = ["INSERT INTO one SELECT generate_series(101, 200)", "SELECT create_distributed_table('two', 'id')"]
+        others = ["INSERT INTO one SELECT generate_series(101, 199)", "COPY one FROM STDIN;\n200\n\\.\n",
+                  "SELECT create_distributed_table('two', 'id')"]
         with concurrent.futures.ThreadPoolExecutor() as pool:
             results = pool.map(self.home.sql, others)
-            wait_until(lambda: self.value("SELECT count(*) FROM pg_locks WHERE NOT granted") == 2)
+            wait_until(lambda: self.value("SELECT count(*) FROM pg_locks WHERE NOT granted") == 3)
             first.commit()
             list(results)
         self.assertEqual(self.value("SELECT count(*) FROM one"), 200)

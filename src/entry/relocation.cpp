@@ -3,7 +3,7 @@
 #include "colocate/entry/install.hpp"
 #include "colocate/executor/ownership_filter.hpp"
 #include "colocate/pg/boundary.hpp"
-#include "colocate/pg/nodes.hpp"
+#include "colocate/pg/utility.hpp"
 #include "colocate/relocate/blocking.hpp"
 #include "colocate/relocate/groups.hpp"
 #include "colocate/relocate/job_runner.hpp"
@@ -34,41 +34,58 @@ void start_executor(QueryDesc* statement, int flags) {
   if (std::exchange(utility_query_is_next, false))
     pg::boundary([&] { executor::renew_snapshot_after_switch(statement); });
   next_executor_start(statement, flags);
-  pg::boundary([&] { executor::check_snapshot_follows_switch(statement); });
+  pg::boundary([&] {
+    executor::check_snapshot_follows_switch(statement);
+    if ((flags & EXEC_FLAG_EXPLAIN_ONLY) == 0) executor::keep_passing_rows_from_strays(statement);
+  });
 }
 
-// COPY has no plan to hold the gate, and TRUNCATE must wait before it takes its locks.
-void prepare_for(Node* statement) {
-  if (IsA(statement, CopyStmt)) {
-    const auto* copy = reinterpret_cast<CopyStmt*>(statement);
-    const LOCKMODE mode = copy->is_from ? RowExclusiveLock : AccessShareLock;
-    const Oid relid = copy->relation ? RangeVarGetRelid(copy->relation, mode, true) : InvalidOid;
-    executor::hold_placement(relid);
-    if (IsolationUsesXactSnapshot()) executor::check_snapshot_follows_switch(relid, GetActiveSnapshot());
-  } else if (IsA(statement, TruncateStmt) && executor::any_table_is_moving()) {
-    for (auto* table : pg::each<RangeVar>(reinterpret_cast<TruncateStmt*>(statement)->relations)) {
-      const Oid relid = RangeVarGetRelid(table, NoLock, true);
-      if (OidIsValid(relid)) relocate::await_rest(relid);
-    }
+// COPY has no plan to hold the gate, and takes its snapshot before it waits for any lock.
+void copy_table(const CopyStmt* copy, const pg::Utility& utility) {
+  const Oid relid =
+      RangeVarGetRelid(copy->relation, copy->is_from ? RowExclusiveLock : AccessShareLock, true);
+  executor::hold_placement(relid);
+  if (!executor::any_table_may_hold_strays()) return utility.run();
+  PushCopiedSnapshot(GetTransactionSnapshot());
+  UpdateActiveSnapshotCommandId();
+  executor::check_snapshot_follows_switch(relid, GetActiveSnapshot());
+  utility.run();
+  PopActiveSnapshot();
+}
+
+// It must wait before it takes its locks.
+void await_rest_for(const TruncateStmt* truncate) {
+  for (auto* table : pg::each<RangeVar>(truncate->relations)) {
+    const Oid relid = RangeVarGetRelid(table, NoLock, true);
+    if (OidIsValid(relid)) relocate::await_rest(relid);
   }
 }
 
 bool runs_one_query(const Node* statement) {
-  return IsA(statement, CopyStmt) ? !reinterpret_cast<const CopyStmt*>(statement)->is_from
-                                  : IsA(statement, ExplainStmt) || IsA(statement, DeclareCursorStmt) ||
-                                        IsA(statement, ExecuteStmt) || IsA(statement, CreateTableAsStmt);
+  return IsA(statement, CopyStmt) || IsA(statement, ExplainStmt) || IsA(statement, DeclareCursorStmt) ||
+         IsA(statement, ExecuteStmt) || IsA(statement, CreateTableAsStmt);
+}
+
+void run_utility(const pg::Utility& utility) {
+  const Node* statement = utility.statement();
+  if (!IsTransactionState() || !catalog::active()) return utility.run();
+  if (const auto* copy = reinterpret_cast<const CopyStmt*>(statement);
+      IsA(statement, CopyStmt) && copy->relation) {
+    return copy_table(copy, utility);
+  }
+  if (const auto* truncate = pg::try_cast<TruncateStmt>(statement)) await_rest_for(truncate);
+  if (!runs_one_query(statement)) return utility.run();
+  utility_query_is_next = true;
+  pg::with_cleanup([&] { utility.run(); }, [] { utility_query_is_next = false; });
 }
 
 void process_utility(PlannedStmt* statement, const char* text, bool read_only_tree,
                      ProcessUtilityContext context, ParamListInfo parameters, QueryEnvironment* environment,
                      DestReceiver* destination, QueryCompletion* completion) {
-  if (IsTransactionState() && catalog::active()) pg::boundary([&] { prepare_for(statement->utilityStmt); });
-  const auto run = [&] {
-    next_utility(statement, text, read_only_tree, context, parameters, environment, destination, completion);
-  };
-  if (!runs_one_query(statement->utilityStmt)) return run();
-  utility_query_is_next = true;
-  pg::with_cleanup(run, [] { utility_query_is_next = false; });
+  pg::boundary([&] {
+    run_utility({next_utility, statement, text, read_only_tree, context, parameters, environment, destination,
+                 completion});
+  });
 }
 
 void place_for_ddl(Oid relid, const catalog::Placement& placement) {

@@ -3,6 +3,7 @@
 #include "colocate/catalog/key_hasher.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/walk.hpp"
+#include "colocate/pg/writing.hpp"
 
 namespace colocate::executor {
 namespace {
@@ -48,6 +49,19 @@ Node* filter_scans(Node* item, const Query* query) {
   return item;
 }
 
+void index_only_own_rows(ResultRelInfo& target) {
+  const Oid relid = RelationGetRelid(target.ri_RelationDesc);
+  if (target.ri_RelationDesc->rd_rel->relkind != RELKIND_RELATION || !is_moving(relid) ||
+      catalog::table(relid).kind != catalog::TableKind::distributed) {
+    return;
+  }
+  if (target.ri_IndexRelationDescs == nullptr) ExecOpenIndices(&target, false);
+  for (IndexInfo* index : std::span(target.ri_IndexRelationInfo, target.ri_NumIndices)) {
+    if (index->ii_Unique || index->ii_ExclusionOps)
+      index->ii_Predicate = lappend(index->ii_Predicate, filter_for(relid, 1));
+  }
+}
+
 struct Ownership {
   catalog::KeyHasher hasher;
   pg::Vector<core::Shard> shards;
@@ -80,6 +94,18 @@ void add_ownership_filter(Query* query) {
     RangeTblEntry* target = rt_fetch(level->resultRelation, level->rtable);
     if (needs_filter(target)) {
       target->securityQuals = lcons(filter_for(target->relid, level->resultRelation), target->securityQuals);
+    }
+  });
+}
+
+void keep_passing_rows_from_strays(const QueryDesc* statement) {
+  if (!any_table_is_moving() || statement->estate == nullptr) return;
+  pg::in_context(statement->estate->es_query_cxt, [&] {
+    for (auto* write : pg::each<ModifyTableState>(pg::modify_nodes(statement))) {
+      // ON CONFLICT may not send a row to another node.
+      if (pg::node_cast<ModifyTable>(write->ps.plan)->onConflictAction != ONCONFLICT_NONE) continue;
+      for (ResultRelInfo& target : std::span(write->resultRelInfo, write->mt_nrels))
+        index_only_own_rows(target);
     }
   });
 }
