@@ -1,9 +1,10 @@
-"""A bank under random kills and pauses, whose history is then checked for lost, partial and torn transactions.
+"""A bank under random kills, pauses and relocations, whose history is then checked for lost, partial and torn writes.
 
     make chaos ARGS="--faults 200 --seed 7"
 """
 import argparse
 import collections
+import contextlib
 import itertools
 import os
 import random
@@ -36,7 +37,7 @@ class Chaos:
         cluster.home.sql(SCHEMA + ";" + LEDGER)
 
     def run(self, faults: int) -> list[str]:
-        jobs = [self._transfer] * 3 + [self._sum, self._sum_in_steps, self._follow]
+        jobs = [self._transfer] * 3 + [self._sum, self._sum_in_steps, self._follow, self._relocate]
         clients = [threading.Thread(target=self._client, args=(job, n), daemon=True) for n, job in enumerate(jobs)]
         for client in clients:
             client.start()
@@ -105,6 +106,27 @@ class Chaos:
             if not session.execute(query, [other, number]).fetchall():
                 self.problems.append(f"transfer {number} was seen in account {account} and then not in {other}")
 
+    def _relocate(self, session, dice):
+        """Starts a job unless one is running. The tables share a group, so that they switch together."""
+        self._stop.wait(0.3)
+        if session.execute("SELECT FROM colocate.jobs WHERE state = 'running'").fetchall():
+            return
+        account, node = dice.randint(1, ACCOUNTS), dice.randrange(len(self.cluster.nodes))
+        command = dice.choice([
+            f"colocate.move_shard(get_shard_id_for_distribution_column('account', {account}), {node})",
+            f"alter_distributed_table('account', shard_count => {dice.randint(3, 9)}, cascade_to_colocated => true)",
+            "colocate.rebalance(strategy => 'by_shard_count')"])
+        session.execute("SELECT colocate.start_job(%s)", [f"SELECT {command}"])
+
+    def _check_jobs(self):
+        home = self.cluster.home
+        wait_until(lambda: not home.rows("SELECT FROM colocate.jobs WHERE state = 'running'"))
+        self.counts["jobs"] = len(home.rows("SELECT FROM colocate.jobs WHERE rows_copied > 0"))
+        # A job gives up only if a node is down before it has begun.
+        self.problems += home.rows("SELECT description, state, error FROM colocate.catalog_job "
+                                   "WHERE state <> 'finished' AND attempts > 0")
+        self.problems += home.rows("SELECT * FROM colocate.verify()")
+
     def _fault(self, dice):
         node, kind = dice.choice(self.cluster.nodes), dice.choice(["crash", "kill", "terminate", "pause"])
         duration, pick = dice.uniform(0, 1), dice.random()
@@ -118,10 +140,12 @@ class Chaos:
                 time.sleep(3 * duration ** 2)
         else:
             backends = node.rows("""SELECT pid FROM pg_stat_activity
-                                    WHERE backend_type = 'client backend' AND pid <> pg_backend_pid() ORDER BY pid""")
+                                    WHERE backend_type IN ('client backend', 'colocate job')
+                                      AND pid <> pg_backend_pid() ORDER BY pid""")
             for pid, in backends[int(pick * len(backends)):][:1]:
                 if pid in node.processes():
-                    os.kill(pid, signal.SIGKILL if kind == "kill" else signal.SIGTERM)
+                    with contextlib.suppress(ProcessLookupError):  # a job's connections come and go
+                        os.kill(pid, signal.SIGKILL if kind == "kill" else signal.SIGTERM)
             time.sleep(0.1)
         wait_until(lambda: answers(node))
         self._await_recovery()
@@ -133,6 +157,7 @@ class Chaos:
         self.slowest_recovery = max(self.slowest_recovery, time.monotonic() - started)
 
     def _check_history(self):
+        self._check_jobs()
         self._await_recovery()
         home = self.cluster.home
         found = {number: (entries, net) for number, entries, net in
