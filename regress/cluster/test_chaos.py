@@ -10,4 +10,5 @@ class ShortChaos(ClusterTestCase):
     def test_nothing_is_lost_partial_or_torn(self):
         chaos = Chaos(self.cluster, seed=1)
         self.assertEqual(chaos.run(faults=8), [])
-        self.assertTrue(all(chaos.counts[job] for job in ("transfer", "sum", "sum_in_steps", "follow", "jobs")), chaos.counts)
+        for work in ("transfer", "sum", "sum_in_steps", "follow", "jobs"):
+            self.assertGreater(chaos.counts[work], 0, work)

@@ -63,7 +63,8 @@ class EveryKindOfWrite(RelocationTestCase):
                     copy.write_row((client, *row))
             rows.update(fresh)
         elif kind == 3:
-            session.execute(f"BEGIN; SAVEPOINT s; {upsert}; ROLLBACK TO s; SELECT FROM item WHERE {mine} FOR SHARE; END")
+            session.execute(f"BEGIN; SAVEPOINT s; {upsert}; ROLLBACK TO s;"
+                            f"SELECT FROM item WHERE {mine} FOR SHARE; END")
         elif kind == 4:
             session.execute("PREPARE bump AS UPDATE item SET value = value + 1 WHERE client = $1;"
                             f"EXECUTE bump({client}); DEALLOCATE bump")
@@ -86,9 +87,14 @@ class EveryKindOfWrite(RelocationTestCase):
 
     def test_no_write_is_lost(self):
         self.home.sql("CREATE TABLE item (client int, key int, value int, PRIMARY KEY (client, key))")
-        changes = ["colocate.distribute('item', 'key')", "colocate.merge_shards(array_agg(shard_id)) FROM colocate.shards",
-                   "colocate.replicate('item')", "colocate.distribute('item', 'client')",
-                   "alter_distributed_table('item', 'key')", "colocate.undistribute('item')"]
+        changes = [
+            "colocate.distribute('item', 'key')",
+            "colocate.merge_shards(array_agg(shard_id)) FROM colocate.shards",
+            "colocate.replicate('item')",
+            "colocate.distribute('item', 'client')",
+            "alter_distributed_table('item', 'key')",
+            "colocate.undistribute('item')",
+        ]
         stop = threading.Event()
         with concurrent.futures.ThreadPoolExecutor() as pool:
             clients = [pool.submit(self.client, number, stop) for number in range(3)]

@@ -17,7 +17,8 @@ CREATE TABLE posting_0 PARTITION OF posting FOR VALUES WITH (MODULUS 2, REMAINDE
 CREATE TABLE posting_1 PARTITION OF posting FOR VALUES WITH (MODULUS 2, REMAINDER 1);
 CREATE TABLE journal (account int, transfer bigint, checked boolean NOT NULL DEFAULT false);
 INSERT INTO account
-SELECT i, 0, (SELECT string_agg(md5(i || '.' || n), '') FROM generate_series(1, CASE i % 50 WHEN 0 THEN 300 ELSE 20 END) n)
+SELECT i, 0, (SELECT string_agg(md5(i || '.' || n), '')
+              FROM generate_series(1, CASE i % 50 WHEN 0 THEN 300 ELSE 20 END) n)
 FROM generate_series(1, {ACCOUNTS}) i;
 """
 DISTRIBUTE = """
