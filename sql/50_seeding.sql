@@ -79,4 +79,5 @@ UNION ALL
 SELECT 4, format('DROP CAST IF EXISTS (%s AS %s)', castsource::regtype, casttarget::regtype)
 FROM pg_cast WHERE oid >= 16384 AND castmethod <> 'f'
 UNION ALL
-SELECT 5, 'CREATE SCHEMA public AUTHORIZATION pg_database_owner; GRANT USAGE ON SCHEMA public TO PUBLIC';
+SELECT 5, 'CREATE SCHEMA public AUTHORIZATION pg_database_owner; GRANT USAGE ON SCHEMA public TO PUBLIC;
+           COMMENT ON SCHEMA public IS ''standard public schema''';

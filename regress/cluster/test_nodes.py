@@ -147,7 +147,8 @@ class Replication(ClusterTestCase):
                 for number, client in enumerate(self.cluster.nodes[:2]):
                     database = f"{script.stem}_{number}"
                     self.cluster.create_database(database)
-                    transcripts.append(run(BIN / "psql", "-XA", "-f", script, "-d", client.dsn(database)).splitlines())
+                    psql = [BIN / "psql", "-XA", "-f", script, "-d", client.dsn(database)]
+                    transcripts.append(run(*psql, timeout=60).splitlines())
                     self.cluster.add(self.cluster.spares[0], database)
                     expected = definition(self.home, database)
                     for node in self.cluster.nodes[1:]:

@@ -73,3 +73,5 @@ DROP TYPE place CASCADE;
 
 CREATE TEMP TABLE model (id int);
 CREATE TABLE made (LIKE model);
+CREATE RULE copy AS ON INSERT TO product DO INSERT INTO model VALUES (1);
+CREATE TABLE made (id model);

@@ -35,13 +35,28 @@ void restart_first(AlterSeqStmt* statement) {
   if (needed) statement->options = lappend(statement->options, makeDefElem(pstrdup("restart"), nullptr, -1));
 }
 
-void adapt(Node* statement) {
+// An interrupted DETACH CONCURRENTLY may have got further here than on the home node. False if it finished.
+bool resume_detach(AlterTableStmt* statement) {
+  auto* change = pg::nth<AlterTableCmd>(statement->cmds, 0);
+  if (change->subtype != AT_DetachPartition && change->subtype != AT_DetachPartitionFinalize) return true;
+  auto* detach = pg::node_cast<PartitionCmd>(change->def);
+  const Oid partition = RangeVarGetRelid(detach->name, NoLock, true);
+  if (!OidIsValid(partition) || !get_rel_relispartition(partition)) return false;
+  change->subtype = PartitionHasPendingDetach(partition) ? AT_DetachPartitionFinalize : AT_DetachPartition;
+  detach->concurrent &= change->subtype == AT_DetachPartition;
+  return true;
+}
+
+// Returns whether there is anything to do.
+bool adapt(Node* statement) {
   take_declaration(statement);
   if (auto* sequence = pg::try_cast<AlterSeqStmt>(statement)) restart_first(sequence);
-  // What a failed CREATE INDEX CONCURRENTLY leaves behind, for one, may be on the home node alone.
+  // The home node has reported what is missing, and an invalid index need not be on every node.
   if (auto* drop = pg::try_cast<DropStmt>(statement)) drop->missing_ok = true;
   if (auto* drop = pg::try_cast<DropRoleStmt>(statement)) drop->missing_ok = true;
   if (auto* view = pg::try_cast<CreateTableAsStmt>(statement)) view->into->skipData = true;
+  auto* alter = pg::try_cast<AlterTableStmt>(statement);
+  return alter == nullptr || resume_detach(alter);
 }
 
 void serve_command(remote::Request& request) {
@@ -64,22 +79,24 @@ void serve_command(remote::Request& request) {
   });
 }
 
-// A subcommand cannot commit, so here it takes the replication role to keep event triggers quiet.
+// The home node speaks for all. On the others it takes the replication role to keep event triggers quiet,
+// since a subcommand cannot commit.
 void serve_maintenance(remote::Request& request) {
   const Command command = Command::decode(request.body);
   RawStmt* statement = command.parse();
-  adapt(statement->stmt);
-  const int role = std::exchange(SessionReplicationRole, SESSION_REPLICATION_ROLE_REPLICA);
   const auto run = [&] {
-    pg::Utility{.next = next_utility_hook,
-                .plan = pg::plan_utility(statement, command.sql),
-                .source = command.sql,
-                .context = PROCESS_UTILITY_TOPLEVEL}
-        .run();
+    executor::with_own_rows(executor::OwnRows::foreign_key_validation, [&] {
+      pg::Utility{.next = next_utility_hook,
+                  .plan = pg::plan_utility(statement, command.sql),
+                  .source = command.sql,
+                  .context = PROCESS_UTILITY_TOPLEVEL}
+          .run();
+    });
   };
-  pg::with_cleanup(
-      [&] { executor::with_own_rows(executor::OwnRows::foreign_key_validation, [&] { as_follower(run); }); },
-      [role] { SessionReplicationRole = role; });
+  if (catalog::this_node() == kHomeNode) return run();
+  if (!adapt(statement->stmt)) return;
+  const int role = std::exchange(SessionReplicationRole, SESSION_REPLICATION_ROLE_REPLICA);
+  pg::with_cleanup([&] { as_follower(run); }, [role] { SessionReplicationRole = role; });
 }
 
 const remote::Service kCommand("ddl command", serve_command);
@@ -146,6 +163,7 @@ void as_follower(const std::function<void()>& work) {
   Follower state;
   Follower* outer = std::exchange(follower, &state);
   const int messages = std::exchange(client_min_messages, ERROR);
+  const bool check_bodies = std::exchange(check_function_bodies, false);  // they may name temporary tables
   const auto run = [&] {
     work();
     if (catalog::this_node() == kHomeNode) return;
@@ -156,6 +174,7 @@ void as_follower(const std::function<void()>& work) {
   pg::with_cleanup(run, [&] {
     follower = outer;
     client_min_messages = messages;
+    check_function_bodies = check_bodies;
   });
 }
 
@@ -164,7 +183,7 @@ bool following() { return follower != nullptr; }
 void note_followed_change(Oid relation) { follower->changed_relations.push_back(relation); }
 
 void follow(RawStmt* statement, const char* source) {
-  adapt(statement->stmt);
+  if (!adapt(statement->stmt)) return;
   PushCopiedSnapshot(GetTransactionSnapshot());
   UpdateActiveSnapshotCommandId();
   pg::Utility{.next = next_utility_hook, .plan = pg::plan_utility(statement, source), .source = source}.run();

@@ -87,20 +87,23 @@ Declaration take_declaration(Node* statement) {
   return declaration;
 }
 
-bool run_declaration(Node* statement) {
+bool is_only_declaration(const Node* statement) {
   if (const auto* label = pg::try_cast<SecLabelStmt>(statement)) {
-    if (label->objtype != OBJECT_TABLE || label->provider == nullptr ||
-        strcmp(label->provider, catalog::kPlacementLabel) != 0)
-      return false;
+    return label->objtype == OBJECT_TABLE && label->provider &&
+           strcmp(label->provider, catalog::kPlacementLabel) == 0;
+  }
+  return pg::is<AlterTableStmt>(statement) && take_declaration(pg::copy(statement));
+}
+
+void run_declaration(Node* statement) {
+  if (const auto* label = pg::try_cast<SecLabelStmt>(statement)) {
     const Oid relid = owned_table(makeRangeVarFromNameList(pg::node_cast<List>(label->object)), false);
     call("SELECT colocate.restore_placement($1::pg_catalog.oid, $2::pg_catalog.jsonb)",
          {pg::to_text(relid), label->label});
-    return true;
+    return;
   }
-  if (!pg::is<AlterTableStmt>(statement)) return false;
   auto* alter = pg::copy(pg::node_cast<AlterTableStmt>(statement));
   const Declaration declaration = take_declaration(pg::as_node(alter));
-  if (!declaration) return false;
   if (list_length(alter->cmds) > 1 || pg::nth<AlterTableCmd>(alter->cmds, 0)->def != nullptr) {
     ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
             errmsg("a change of placement cannot be combined with other changes"),
@@ -110,7 +113,6 @@ bool run_declaration(Node* statement) {
     UnlockRelationOid(relid, AccessShareLock);  // the rows may move in another process
     place(relid, declaration);
   }
-  return true;
 }
 
 Oid table_changing_schema(const Node* statement) {

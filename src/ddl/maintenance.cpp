@@ -5,13 +5,10 @@
 #include "colocate/ddl/relocation_hooks.hpp"
 #include "colocate/ddl/scope.hpp"
 #include "colocate/pg/boundary.hpp"
-#include "colocate/pg/names.hpp"
 #include "colocate/pg/scan.hpp"
-#include "colocate/remote/portable_tree.hpp"
 
 extern "C" {
 #include "catalog/pg_index.h"
-#include "utils/ruleutils.h"
 }
 
 namespace colocate::ddl {
@@ -24,18 +21,13 @@ bool detaches_concurrently(const AlterTableStmt* statement) {
   return change->subtype == AT_DetachPartition && pg::node_cast<PartitionCmd>(change->def)->concurrent;
 }
 
-// The indexes of a table, with whether each is valid.
-template <class Visit>
-void for_each_index(Oid table, Visit&& visit) {
-  pg::scan(IndexRelationId, IndexIndrelidIndexId, {pg::oid_is(Anum_pg_index_indrelid, table)},
-           [&](const pg::Row& row) {
-             visit(row.as<FormData_pg_index>().indexrelid, row.as<FormData_pg_index>().indisvalid);
-           });
-}
-
-List* indexes_of(Oid table) {
+List* indexes_of(const List* tables) {
   List* indexes = NIL;
-  for_each_index(table, [&](Oid index, bool) { indexes = lappend_oid(indexes, index); });
+  for (Oid table : pg::each<Oid>(tables)) {
+    pg::scan(
+        IndexRelationId, IndexIndrelidIndexId, {pg::oid_is(Anum_pg_index_indrelid, table)},
+        [&](const pg::Row& row) { indexes = lappend_oid(indexes, row.as<FormData_pg_index>().indexrelid); });
+  }
   return indexes;
 }
 
@@ -56,65 +48,75 @@ void serve_invalidate_index(remote::Request& request) {
 
 const remote::Service kInvalidateIndex("invalidate index", serve_invalidate_index);
 
-// Unlike apply_on, lets every node finish. Returns the first error.
-ErrorData* attempt_on(std::span<const NodeId> nodes, const Command& command) {
-  ErrorData* first = nullptr;
-  for (remote::Call* call : start_on(nodes, Access::detached, command)) {
-    ErrorData* error = pg::attempt([call] { call->finish(); });
-    if (error && error->sqlerrcode == ERRCODE_QUERY_CANCELED) return error;
-    if (first == nullptr) first = error;
+void invalidate_everywhere(Oid index) {
+  remote::Writer request;
+  request.put_text(get_namespace_name(get_rel_namespace(index)));
+  request.put_text(get_rel_name(index));
+  for (const NodeId& node : catalog::node_ids()) {
+    pg::attempt([&] { call_all({&node, 1}, kInvalidateIndex, Access::detached, request); });
   }
-  return first;
 }
 
-// A node that the build never reached gets the index before REINDEX can make it valid elsewhere.
-void complete_invalid_indexes(Oid table) {
-  for_each_index(table, [](Oid index, bool valid) {
-    if (valid || get_rel_relkind(index) != RELKIND_INDEX || strstr(get_rel_name(index), "_cc") != nullptr)
-      return;
-    const std::string_view definition = pg_get_indexdef_string(index);
-    const size_t name = definition.find("INDEX ") + strlen("INDEX ");
-    apply_on(other_nodes(), Access::detached,
-             {psprintf("%.*sCONCURRENTLY IF NOT EXISTS %s", static_cast<int>(name), definition.data(),
-                       definition.data() + name)});
-  });
-}
-
-void run_in_order(const pg::Utility& utility) {
-  const Command command{utility.sql(), local_items(utility.statement())};
-  const bool builds_index = pg::is<IndexStmt>(utility.statement());
-  const List* tables = tables_changed_by(utility.statement());
-  const List* old_indexes = builds_index && tables != NIL ? indexes_of(linitial_oid(tables)) : NIL;
-  // The cache's own copies do not outlive the commits below.
-  pg::Vector<NodeId> rest = other_nodes();
-  for (NodeId node : rest) remote::connection_id(node);  // a node that is down fails the statement early
-
-  for (Oid table : pg::each<Oid>(tables)) {
-    if (relocation_hooks.await_rest) relocation_hooks.await_rest(table);
-    if (pg::is<ReindexStmt>(utility.statement())) complete_invalid_indexes(table);
-  }
-  if (std::erase(rest, kHomeNode) > 0) apply_on({&kHomeNode, 1}, Access::detached, command);
+// Leaves this backend with nothing that the nodes, this one included, could wait for.
+void commit_so_far() {
   MemoryContext memory = CurrentMemoryContext;
-  utility.run();
-  if (rest.empty()) return;
-
-  // What this node has done last is committed first, since the others' work cannot be rolled back.
   if (ActiveSnapshotSet()) PopActiveSnapshot();
   CommitTransactionCommand();
   StartTransactionCommand();
   MemoryContextSwitchTo(memory);
-  ErrorData* error = attempt_on(rest, command);
-  if (error == nullptr) return;
-  for (Oid index : pg::each<Oid>(
-           builds_index ? list_difference_oid(indexes_of(linitial_oid(tables)), old_indexes) : NIL)) {
-    remote::Writer request;
-    request.put_text(get_namespace_name(get_rel_namespace(index)));
-    request.put_text(get_rel_name(index));
-    for (const NodeId& node : catalog::node_ids()) {
-      pg::attempt([&] { call_all({&node, 1}, kInvalidateIndex, Access::detached, request); });
+  // From here on it reads only catalogs, so index builds may ignore its snapshots.
+  LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
+  MyProc->statusFlags |= PROC_IN_SAFE_IC;
+  ProcGlobal->statusFlags[MyProc->pgxactoff] = MyProc->statusFlags;
+  LWLockRelease(ProcArrayLock);
+}
+
+// Unlike apply_on, lets every node finish, unless the user cancels. Returns the first error.
+ErrorData* attempt_on(std::span<const NodeId> nodes, const Command& command) {
+  const pg::Vector<remote::Call*> calls = start_on(nodes, Access::detached, command);
+  ErrorData* first = nullptr;
+  for (remote::Call* call : calls) {
+    if (first && first->sqlerrcode == ERRCODE_QUERY_CANCELED) {
+      call->abandon();
+      continue;
     }
+    ErrorData* error = pg::attempt([call] { call->finish(); });
+    if (first == nullptr || (error && error->sqlerrcode == ERRCODE_QUERY_CANCELED)) first = error;
+  }
+  return first;
+}
+
+void run_on(std::span<const NodeId> nodes, const Command& command) {
+  if (ErrorData* error = attempt_on(nodes, command)) ReThrowError(error);
+}
+
+// All nodes start together, so that each has the index whichever of them fails.
+void build_index(const List* tables, const Command& command) {
+  const List* old_indexes = indexes_of(tables);
+  ErrorData* error = attempt_on(catalog::node_ids(), command);
+  if (error == nullptr) return;
+  AcceptInvalidationMessages();
+  if (ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION) {
+    for (Oid index : pg::each<Oid>(list_difference_oid(indexes_of(tables), old_indexes)))
+      invalidate_everywhere(index);
   }
   ReThrowError(error);
+}
+
+void change_storage(const pg::Utility& utility, const Command& command) {
+  const List* tables = tables_changed_by(utility.statement());
+  for (Oid table : pg::each<Oid>(tables)) relocation_hooks.await_rest(table);
+  for (NodeId node : other_nodes()) remote::connection_id(node);  // fails before anything has changed
+  commit_so_far();
+  if (pg::is<IndexStmt>(utility.statement())) {
+    build_index(tables, command);
+  } else if (pg::is<ReindexStmt>(utility.statement()) || pg::is<ClusterStmt>(utility.statement())) {
+    run_on(catalog::node_ids(), command);
+  } else {
+    // While the home node has the index or partition, the user can run an interrupted statement again.
+    run_on(workers(), command);
+    run_on({&kHomeNode, 1}, command);
+  }
 }
 
 }  // namespace
@@ -131,15 +133,22 @@ bool runs_outside_transaction(const pg::Utility& utility) {
 }
 
 void run_outside_transaction(const pg::Utility& utility) {
+  Node* statement = utility.statement();
+  const Command command{utility.sql(), local_items(statement)};
+  if (pg::is<VacuumStmt>(statement)) {
+    pg::in_context(CurrentMemoryContext, [&] { utility.run(); });  // its commits switch contexts
+    return run_on(other_nodes(), command);
+  }
+  if (XactReadOnly && !pg::is<ReindexStmt>(statement) && !pg::is<ClusterStmt>(statement)) {
+    return utility.run();  // for PostgreSQL's own refusal
+  }
   // Like hold_nodes, but across commits. An error releases the lock.
   LockRelId nodes{catalog::metadata_relation("catalog_node"), MyDatabaseId};
-  const bool changes_schema = !pg::is<VacuumStmt>(utility.statement());
-  if (changes_schema) {
-    LockRelationIdForSession(&nodes, RowShareLock);
-    AcceptInvalidationMessages();
-  }
-  run_in_order(utility);
-  if (changes_schema) UnlockRelationIdForSession(&nodes, RowShareLock);
+  LockRelationIdForSession(&nodes, RowShareLock);
+  AcceptInvalidationMessages();
+  workers().empty() ? utility.run() : change_storage(utility, command);
+  UnlockRelationIdForSession(&nodes, RowShareLock);
+  AcceptInvalidationMessages();
 }
 
 }  // namespace colocate::ddl

@@ -10,6 +10,7 @@
 #include "colocate/pg/scan.hpp"
 
 extern "C" {
+#include "catalog/pg_depend.h"
 #include "catalog/pg_index.h"
 #include "parser/parse_type.h"
 }
@@ -147,6 +148,23 @@ void on_object_access(ObjectAccessType access, const ObjectAddress& object, cons
   } else if (access == OAT_POST_CREATE && object.classId == ConstraintRelationId) {
     check_new_constraint(object.objectId);
   }
+}
+
+void check_needs_nothing_temporary(const ObjectAddress& object) {
+  const auto check = [&](const pg::Row& row) {
+    const auto& dependency = row.as<FormData_pg_depend>();
+    const ObjectAddress needed{dependency.refclassid, dependency.refobjid, 0};
+    if (!is_objectclass_supported(needed.classId) || !isTempNamespace(get_object_namespace(&needed))) return;
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("%s cannot depend on temporary %s", getObjectDescription(&object, false),
+                   getObjectDescription(&needed, false)),
+            errdetail("A temporary object exists on one node only."),
+            errhint("Make both objects permanent, or both temporary."));
+  };
+  pg::scan(
+      DependRelationId, DependDependerIndexId,
+      {pg::oid_is(Anum_pg_depend_classid, object.classId), pg::oid_is(Anum_pg_depend_objid, object.objectId)},
+      check);
 }
 
 void check_statement(Node* statement) {

@@ -51,21 +51,21 @@ class Replication {
     if (pg::is<AlterTableStmt>(statement_)) alteration_ = Alteration::prepare(utility_);
     const auto scope = alteration_ ? executor::OwnRows::foreign_key_validation : executor::OwnRows::nothing;
     Replication* outer = std::exchange(running, this);
-    pg::with_cleanup([&] { executor::with_own_rows(scope, [&] { run_here(); }); },
+    pg::with_cleanup([&] { executor::with_own_rows(scope, [&] { utility_.run(); }); },
                      [outer] { running = outer; });
     forward();
     for (GroupId group : vacated_groups_) catalog::drop_group_if_empty(group);
 
     if (OidIsValid(moved)) place_moved_table(moved, old_schema);
-    if (pg::is<CreateSchemaStmt>(statement_) && OidIsValid(new_schema_)) place_new_schema(new_schema_);
+    if (pg::is<CreateSchemaStmt>(statement_) && !created_.empty())
+      place_new_schema(created_.front().objectId);
     if (const Oid table = new_table(); OidIsValid(table)) place_new_relation(table, declaration);
   }
 
   void note(ObjectAccessType access, const ObjectAddress& object) {
     if (access != OAT_TRUNCATE) started_ = true;
-    if (access == OAT_POST_CREATE && object.classId == NamespaceRelationId) new_schema_ = object.objectId;
+    if (access == OAT_POST_CREATE) created_.push_back(object);
     if (object.classId != RelationRelationId || object.objectSubId != 0) return;
-    if (access == OAT_POST_CREATE) created_.push_back(object.objectId);
     if (access == OAT_TRUNCATE) truncated_.push_back(object.objectId);
     if (access != OAT_DROP) return;
     if (const auto placement = catalog::read_placement(object.objectId))
@@ -86,6 +86,9 @@ class Replication {
     if (std::exchange(forwarded_, true)) return;
     CommandCounterIncrement();
     if (pg::is<TruncateStmt>(statement_)) return forward_truncate();
+    if (!workers().empty() && has_temporary_schema() && !pg::is<CreateExtensionStmt>(statement_)) {
+      std::ranges::for_each(created_, check_needs_nothing_temporary);
+    }
     if (table_creating_query(statement_)) {
       if (!OidIsValid(new_table())) return;
       command_.sql = empty_copy_sql(new_table());
@@ -101,15 +104,10 @@ class Replication {
   // What CREATE TABLE or CREATE TABLE AS has made, unless it existed.
   Oid new_table() const {
     if (!pg::is<CreateStmt>(statement_) && !table_creating_query(statement_)) return InvalidOid;
-    const auto found = std::find_if(created_.begin(), created_.end(),
-                                    [](Oid relid) { return get_rel_relkind(relid) != RELKIND_SEQUENCE; });
-    return found == created_.end() ? InvalidOid : *found;
-  }
-
-  void run_here() {
-    if (!pg::is<TruncateStmt>(statement_) || workers().empty()) return utility_.run();
-    // In a subtransaction of its own, TRUNCATE always replaces the storage, which has_truncated relies on.
-    if (ErrorData* error = pg::attempt([this] { utility_.run(); })) ReThrowError(error);
+    const auto found = std::ranges::find_if(created_, [](const ObjectAddress& object) {
+      return object.classId == RelationRelationId && get_rel_relkind(object.objectId) != RELKIND_SEQUENCE;
+    });
+    return found == created_.end() ? InvalidOid : found->objectId;
   }
 
   void forward_truncate() const {
@@ -121,7 +119,7 @@ class Replication {
       tables = list_append_unique_oid(tables, table);
       if (kind == catalog::TableKind::home) continue;
       has_rows_elsewhere = true;
-      if (relocation_hooks.await_rest) relocation_hooks.await_rest(table);
+      relocation_hooks.await_rest(table);
     }
     if (has_rows_elsewhere) truncate_on_workers(tables);
   }
@@ -131,8 +129,7 @@ class Replication {
   Command command_;
   Alteration* alteration_ = nullptr;
   CommandId first_command_ = GetCurrentCommandId(false);
-  Oid new_schema_ = InvalidOid;
-  pg::Vector<Oid> created_;
+  pg::Vector<ObjectAddress> created_;
   pg::Vector<Oid> truncated_;
   pg::Vector<GroupId> vacated_groups_;
   bool started_ = false;
@@ -201,23 +198,28 @@ void run_on_each_node(const pg::Utility& utility) {
   apply_on(other_nodes(), Access::write, command);
 }
 
+void run_on_home(const pg::Utility& utility) {
+  if (pg::is<RefreshMatViewStmt>(utility.statement())) return utility.run();
+  if (is_only_declaration(utility.statement())) return run_declaration(utility.statement());
+  check_statement(utility.statement());
+  Replication(utility).run();
+  changing_transaction = GetTopTransactionIdIfAny();
+}
+
 void run_ddl(const pg::Utility& utility) {
   Node* statement = utility.statement();
   if (drops_extension(statement)) {
     prepare_to_drop_extension();
     return utility.run();
   }
-  if (catalog::this_node() != kHomeNode) return run_through_home(utility);
-  if (pg::is<RefreshMatViewStmt>(statement)) return utility.run();
-  if (run_declaration(statement)) return;
+  const auto run = catalog::this_node() == kHomeNode ? run_on_home : run_through_home;
+  if (pg::is<RefreshMatViewStmt>(statement) || is_only_declaration(statement)) return run(utility);
   catalog::hold_nodes();
-  check_statement(statement);
-  if (relocation_hooks.await_rest) {
-    for (Oid table : pg::each<Oid>(tables_changed_by(statement))) relocation_hooks.await_rest(table);
-  }
+  for (Oid table : pg::each<Oid>(tables_changed_by(statement))) relocation_hooks.await_rest(table);
   lock_tables_for(statement);
-  Replication(utility).run();
-  changing_transaction = GetTopTransactionIdIfAny();
+  if (!pg::is<TruncateStmt>(statement) || workers().empty() || remote::serving()) return run(utility);
+  // In a subtransaction of its own, TRUNCATE always replaces the storage, which has_truncated relies on.
+  if (ErrorData* error = pg::attempt([&] { run(utility); })) ReThrowError(error);
 }
 
 }  // namespace

@@ -17,13 +17,6 @@ T& as(Node* statement) {
   return *reinterpret_cast<T*>(statement);
 }
 
-bool has_temporary_schema() {
-  Oid schema;
-  Oid toast_schema;
-  GetTempNamespaceState(&schema, &toast_schema);
-  return OidIsValid(schema);
-}
-
 Oid find_relation(const RangeVar* name) { return name ? RangeVarGetRelid(name, NoLock, true) : InvalidOid; }
 
 bool is_temporary(const RangeVar* name) {
@@ -146,6 +139,13 @@ const RangeVar* target_of(Node* statement) {
 }
 
 }  // namespace
+
+bool has_temporary_schema() {
+  Oid schema;
+  Oid toast_schema;
+  GetTempNamespaceState(&schema, &toast_schema);
+  return OidIsValid(schema);
+}
 
 bool may_concern_cluster(Node* statement) {
   switch (nodeTag(statement)) {

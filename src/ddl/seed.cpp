@@ -75,6 +75,18 @@ void check_is_empty(NodeId node) {
   }
 }
 
+// pg_dump leaves these out, and a later REINDEX would make them valid on the old nodes alone.
+void check_no_index_is_invalid() {
+  const char* index =
+      ask(kHomeNode,
+          "SELECT indexrelid::regclass FROM pg_index JOIN pg_class c ON c.oid = indexrelid WHERE NOT "
+          "indisvalid AND relkind = 'i' AND relnamespace IN (SELECT oid FROM colocate.user_schemas)");
+  if (index == nullptr) return;
+  ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+          errmsg("cannot add a node while index %s is invalid", index),
+          errhint("Drop the index, or rebuild it with REINDEX."));
+}
+
 // In one statement, so that the node never sees the table empty.
 void copy_metadata_table(NodeId node, const char* table) {
   const char* rows = ask(kHomeNode, psprintf("SELECT ARRAY(SELECT whole FROM %s whole)", table));
@@ -128,6 +140,7 @@ void copy_roles(NodeId node) {
 
 void seed(NodeId node) {
   check_is_empty(node);
+  check_no_index_is_invalid();
   // Writers are kept out first, so that none commits without the new node.
   const List* reference_tables = catalog::tables_in(catalog::kHomeGroup);
   for (Oid table : pg::each<Oid>(reference_tables)) LockRelationOid(table, ShareLock);

@@ -70,7 +70,7 @@ remote::Writer request_for(std::string_view tables, LOCKMODE mode, int patience)
 
 void lock_tables_for(Node* statement) {
   const LOCKMODE mode = lock_mode_of(statement);
-  if (mode < ShareLock || workers().empty()) return;
+  if (mode < ShareLock || workers().empty() || remote::serving()) return;
   List* tables = NIL;
   for (Oid table : pg::each<Oid>(tables_changed_by(statement))) {
     if (needs_lock(table, statement)) tables = lappend_oid(tables, table);
@@ -81,14 +81,14 @@ void lock_tables_for(Node* statement) {
   for (int patience = kFirstPatience;; patience = std::clamp(2 * patience, 1, DeadlockTimeout / 2 + 1)) {
     std::optional<NodeId> busy;
     ErrorData* error = pg::attempt([&] {
-      if (awaited == kHomeNode) {
+      if (awaited == catalog::this_node()) {
         for (Oid table : pg::each<Oid>(tables)) LockRelationOid(table, mode);
       }
       remote::Writer names;
       for (Oid table : pg::each<Oid>(tables)) {
         if (get_rel_name(table) != nullptr) remote::put_object(names, RelationRelationId, table);
       }
-      if (awaited != kHomeNode)
+      if (awaited != catalog::this_node())
         call_all({&awaited, 1}, kLock, Access::write, request_for(names.view(), mode, kNoLimit));
       for (const NodeId& node : catalog::node_ids()) {
         if (node == awaited) continue;

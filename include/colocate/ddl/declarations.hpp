@@ -22,8 +22,9 @@ struct Declaration {
 // them.
 Declaration take_declaration(Node* statement);
 
-// Runs a statement that does nothing but declare a placement. False for any other.
-bool run_declaration(Node* statement);
+// A statement that does nothing but declare a placement, and so runs on no node as it is.
+bool is_only_declaration(const Node* statement);
+void run_declaration(Node* statement);
 
 // The table that this statement moves to another schema, or InvalidOid.
 Oid table_changing_schema(const Node* statement);

@@ -7,7 +7,6 @@ namespace colocate::ddl {
 
 bool runs_outside_transaction(const pg::Utility& utility);
 
-// Runs the statement on the home node, and then on the others.
 void run_outside_transaction(const pg::Utility& utility);
 
 }  // namespace colocate::ddl

@@ -6,6 +6,9 @@
 
 namespace colocate::ddl {
 
+// Whether this session has made any temporary object.
+bool has_temporary_schema();
+
 // DDL, TRUNCATE, LOCK and maintenance. Cheap.
 bool may_concern_cluster(Node* statement);
 

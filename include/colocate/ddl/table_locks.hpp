@@ -6,7 +6,7 @@
 
 namespace colocate::ddl {
 
-// On the home node: takes the statement's lock on its tables everywhere, never waiting long for one node
+// On the coordinator: takes the statement's lock on its tables everywhere, never waiting long for one node
 // while holding another. Leaves alone the tables that the user may not change.
 void lock_tables_for(Node* statement);
 
