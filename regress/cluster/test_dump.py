@@ -1,5 +1,7 @@
 """pg_dump of the home node restores into a cluster of any size."""
 import tempfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 from support import BIN, Cluster, ClusterTestCase
 from support.cluster import run
@@ -68,3 +70,24 @@ class Dump(ClusterTestCase):
             run(BIN / "pg_restore", "--exit-on-error", "--jobs=2", "-d", larger.home.dsn(), archive.name)
             self.assert_restored(larger)
             self.assertEqual(larger.home.sql("SELECT count(DISTINCT colocate.node_for('apart', id)) FROM apart"), "3")
+
+    def test_a_dump_sees_each_transfer_whole(self):
+        self.home.sql("CREATE TABLE account WITH (colocate.key = 'id') AS"
+                      " SELECT id, 0 AS balance FROM generate_series(1, 20) id")
+        self.addCleanup(self.home.sql, "DROP TABLE account")
+        session, finished = self.connect(), threading.Event()
+
+        def transfer():
+            while not finished.is_set():
+                session.execute("UPDATE account SET balance = balance + 1")
+
+        with ThreadPoolExecutor() as pool:
+            transfers = pool.submit(transfer)
+            try:
+                dumps = [run(BIN / "pg_dump", "-a", "-t", "account", "-d", self.home.dsn()) for _ in range(8)]
+            finally:
+                finished.set()
+            transfers.result()
+        for dump in dumps:
+            balances = [line.split("\t")[1] for line in dump.splitlines() if "\t" in line]
+            self.assertEqual((len(balances), len(set(balances))), (20, 1))

@@ -2,8 +2,9 @@
 import difflib
 import re
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 
-from support import BIN, Cluster, ClusterTestCase
+from support import BIN, Cluster, ClusterTestCase, wait_until
 from support.cluster import REPOSITORY, run
 
 IRREGULAR_SCHEMA = r"""
@@ -155,3 +156,53 @@ class Replication(ClusterTestCase):
                         assert_same(definition(node, database), expected)
                     self.cluster.drop_database(database)
                 assert_same(*transcripts)
+
+
+class Concurrency(ClusterTestCase):
+    spares = 1
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.home.sql("CREATE TABLE t (id int) WITH (colocate.key = 'id'); INSERT INTO t SELECT generate_series(1, 20)")
+
+    def start_blocked(self, statement, on):
+        """Runs a statement on the home node until it waits for a lock on the node `on`."""
+        pool = ThreadPoolExecutor()
+        self.addCleanup(pool.shutdown, wait=False)
+        done = pool.submit(self.home.sql, statement)
+        wait_until(lambda: on.rows("SELECT FROM pg_locks WHERE NOT granted"))
+        return done
+
+    def test_ddl_gives_way_to_a_reader_that_another_node_coordinates(self):
+        reader = self.connect(self.cluster.workers[1], autocommit=False)
+        key, = self.home.rows("SELECT min(id) FROM t WHERE colocate.node_for('t', id) = 2")[0]
+        reader.execute("SELECT FROM t WHERE id = %s", [key])
+        ddl = self.start_blocked("ALTER TABLE t ADD a int", on=self.cluster.workers[1])
+        self.assertEqual(reader.execute("SELECT count(*) FROM t").fetchone(), (20,))
+        reader.commit()
+        ddl.result(60)
+
+    def test_a_new_node_waits_for_ddl_in_progress(self):
+        session, spare = self.connect(autocommit=False), self.cluster.spares[0]
+        session.execute("CREATE TABLE late (id int)")
+        adding = self.start_blocked(f"SELECT citus_add_node('127.0.0.1', {spare.port})", on=self.home)
+        session.commit()
+        adding.result(60)
+        assert_same(definition(spare), definition(self.home))
+
+    def test_interrupted_concurrent_commands_can_be_finished(self):
+        self.home.sql("CREATE TABLE p (id int) PARTITION BY LIST (id) WITH (colocate.key = 'id');"
+                      "CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1); INSERT INTO p VALUES (1)")
+        detach = "ALTER TABLE p DETACH PARTITION p1 CONCURRENTLY"
+        for statement, mend in [("CREATE INDEX CONCURRENTLY i ON p1 (id)", "REINDEX INDEX i"), (detach, detach)]:
+            writer = self.connect(autocommit=False)
+            writer.execute("INSERT INTO p VALUES (1)")
+            owner = self.cluster.nodes[int(self.home.sql("SELECT colocate.node_for('p', 1)"))]
+            command = self.start_blocked(statement, on=owner)
+            self.home.rows("SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE query = %s", [statement])
+            self.assertRaisesRegex(RuntimeError, "cancel", command.result, 60)
+            writer.commit()
+            self.home.sql(mend)
+            for worker in self.cluster.workers:
+                assert_same(definition(worker), definition(self.home))

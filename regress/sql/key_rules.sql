@@ -68,6 +68,9 @@ SELECT create_distributed_table('depot', 'owner');
 SELECT create_distributed_table('depot', 'at');
 ALTER TYPE region RENAME VALUE 'north' TO 'up';
 ALTER TYPE place DROP ATTRIBUTE town;
+CREATE TYPE tally AS (id int, total int);
+CREATE TABLE typed OF tally WITH (colocate.key = 'id');
+ALTER TYPE tally ALTER ATTRIBUTE id TYPE text CASCADE;
 SET client_min_messages = warning;
 DROP TYPE place CASCADE;
 

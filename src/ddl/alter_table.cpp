@@ -95,7 +95,10 @@ Alteration* Alteration::prepare(const pg::Utility& utility) {
   auto* alteration = pg::make<Alteration>();
   alteration->relid_ = relid;
   alteration->old_column_count_ = column_count(relid);
-  alteration->old_key_ = catalog::table(relid).key;
+  // A pending table must keep its key too.
+  alteration->old_key_ =
+      pg::map_to_span(catalog::read_placement(relid).value_or(catalog::Placement{}).key,
+                      [relid](AttrNumber column) { return catalog::key_column(relid, column); });
   for (AlterTableCmd* change : pg::each<AlterTableCmd>(statement->cmds)) {
     if (change->subtype == AT_AttachPartition)
       adopt(statement->relation, pg::node_cast<PartitionCmd>(change->def)->name);
@@ -183,7 +186,8 @@ void Alteration::complete(Command& command) {
 
 void Alteration::finish() const {
   if (workers().empty()) return;
-  if (key_values_may_change_) check_rows_are_owned(relid_);
+  if (key_values_may_change_ && catalog::table(relid_).kind == TableKind::distributed)
+    check_rows_are_owned(relid_);
   if (values_may_differ_ && catalog::table(relid_).kind == TableKind::reference)
     copy_reference_rows(workers(), relid_);
 }

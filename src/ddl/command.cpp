@@ -5,6 +5,7 @@
 #include "colocate/ddl/declarations.hpp"
 #include "colocate/ddl/scope.hpp"
 #include "colocate/executor/own_rows.hpp"
+#include "colocate/pg/storage.hpp"
 
 namespace colocate::ddl {
 namespace {
@@ -22,6 +23,17 @@ void take_up_leases() {
     if (OidIsValid(sequence)) follower->changed_relations.push_back(sequence);
     return OidIsValid(sequence);
   });
+}
+
+// An extension's script fills its tables on every node, but only the home node's rows count.
+void discard_stray_rows(Oid relid) {
+  if (catalog::table(relid).kind != catalog::TableKind::home) return;
+  Relation table = table_open(relid, AccessShareLock);
+  if (table->rd_createSubid != InvalidSubTransactionId && RelationGetNumberOfBlocks(table) > 0) {
+    pg::empty_storage(table);
+    pg::rebuild_indexes(relid);
+  }
+  table_close(table, NoLock);
 }
 
 // ALTER SEQUENCE checks its new bounds against the current value, which here is the old bound.
@@ -169,6 +181,7 @@ void as_follower(const std::function<void()>& work) {
     if (catalog::this_node() == kHomeNode) return;
     for (Oid relation : state.changed_relations) {
       if (get_rel_relkind(relation) == RELKIND_SEQUENCE) exhaust(relation);
+      if (get_rel_relkind(relation) == RELKIND_RELATION) discard_stray_rows(relation);
     }
   };
   pg::with_cleanup(run, [&] {

@@ -47,7 +47,7 @@ const char* column_definition(const FormData_pg_attribute& column) {
   return psprintf("%s %s%s", quote_identifier(NameStr(column.attname)), type, collation);
 }
 
-const char* empty_copy_sql(Oid relid) {
+const char* empty_copy_sql(Oid relid, const char* name, char persistence) {
   Relation relation = table_open(relid, NoLock);
   const char* sql;
   if (relation->rd_rel->relkind == RELKIND_MATVIEW) {
@@ -56,16 +56,14 @@ const char* empty_copy_sql(Oid relid) {
     UpdateActiveSnapshotCommandId();
     const char* query = TextDatumGetCString(DirectFunctionCall1(pg_get_viewdef, ObjectIdGetDatum(relid)));
     PopActiveSnapshot();
-    sql = psprintf("CREATE MATERIALIZED VIEW %s %s AS %s", pg::qualified_name(relid),
-                   storage_clauses(relation), query);
+    sql = psprintf("CREATE MATERIALIZED VIEW %s %s AS %s", name, storage_clauses(relation), query);
   } else {
     pg::Vector<const char*> columns;
     for (int i = 0; i < RelationGetNumberOfAttributes(relation); ++i) {
       columns.push_back(column_definition(*TupleDescAttr(RelationGetDescr(relation), i)));
     }
-    sql = psprintf("CREATE %sTABLE %s (%s) %s", RelationIsPermanent(relation) ? "" : "UNLOGGED ",
-                   pg::qualified_name(relid), pg::join(columns, ", ", std::identity{}),
-                   storage_clauses(relation));
+    sql = psprintf("CREATE %sTABLE %s (%s) %s", persistence == RELPERSISTENCE_PERMANENT ? "" : "UNLOGGED ",
+                   name, pg::join(columns, ", ", std::identity{}), storage_clauses(relation));
   }
   table_close(relation, NoLock);
   return sql;

@@ -108,6 +108,25 @@ void on_new_relation(Oid relid) {
   check_new_index(relid);
 }
 
+// ALTER TYPE ... CASCADE changes the tables of that type, where the key would go unchecked.
+void check_typed_tables(const AlterTableStmt* alter) {
+  const Oid type = get_rel_type_id(RangeVarGetRelid(alter->relation, NoLock, true));
+  for (Oid table : pg::each<Oid>(OidIsValid(type) ? catalog::placed_tables() : NIL)) {
+    bool is_of_type = false;
+    pg::scan(RelationRelationId, ClassOidIndexId, {pg::oid_is(Anum_pg_class_oid, table)},
+             [&](const pg::Row& row) { is_of_type = row.as<FormData_pg_class>().reloftype == type; });
+    for (const AlterTableCmd* change : pg::each<AlterTableCmd>(is_of_type ? alter->cmds : NIL)) {
+      if (change->subtype != AT_AlterColumnType ||
+          !is_in_key({RelationRelationId, table, get_attnum(table, change->name)}))
+        continue;
+      ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+              errmsg("cannot alter attribute \"%s\" of type %s", change->name, format_type_be(type)),
+              errdetail("It is in the distribution key of typed table \"%s\".", get_rel_name(table)),
+              errhint("%s", undistribute_hint(table)));
+    }
+  }
+}
+
 void check_not_like_temporary(const CreateStmt* create) {
   for (Node* element : pg::each<Node>(create->tableElts)) {
     const auto* like = pg::try_cast<TableLikeClause>(element);
@@ -168,6 +187,9 @@ void check_needs_nothing_temporary(const ObjectAddress& object) {
 }
 
 void check_statement(Node* statement) {
+  if (const auto* alter = pg::try_cast<AlterTableStmt>(statement); alter && alter->objtype == OBJECT_TYPE) {
+    check_typed_tables(alter);
+  }
   if (const auto* alter = pg::try_cast<AlterEnumStmt>(statement); alter && alter->oldVal) {
     check_type_is_not_in_key(typenameTypeId(nullptr, makeTypeNameFromNameList(alter->typeName)),
                              "rename a value");

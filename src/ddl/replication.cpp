@@ -11,8 +11,9 @@
 #include "colocate/ddl/scope.hpp"
 #include "colocate/ddl/table_locks.hpp"
 #include "colocate/ddl/table_rows.hpp"
+#include "colocate/ddl/through_home.hpp"
 #include "colocate/executor/own_rows.hpp"
-#include "colocate/pg/walk.hpp"
+#include "colocate/pg/names.hpp"
 
 extern "C" {
 #include "access/xlog.h"
@@ -68,8 +69,10 @@ class Replication {
     if (object.classId != RelationRelationId || object.objectSubId != 0) return;
     if (access == OAT_TRUNCATE) truncated_.push_back(object.objectId);
     if (access != OAT_DROP) return;
-    if (const auto placement = catalog::read_placement(object.objectId))
+    if (const auto placement = catalog::read_placement(object.objectId)) {
+      relocation_hooks.await_rest(object.objectId);  // a cascade may have led here
       vacated_groups_.push_back(placement->group);
+    }
   }
 
   // An event trigger that runs after the statement may build on it.
@@ -91,7 +94,8 @@ class Replication {
     }
     if (table_creating_query(statement_)) {
       if (!OidIsValid(new_table())) return;
-      command_.sql = empty_copy_sql(new_table());
+      command_.sql =
+          empty_copy_sql(new_table(), pg::qualified_name(new_table()), get_rel_persistence(new_table()));
     }
     if (alteration_) alteration_->complete(command_);
     apply_on(workers(), Access::write, command_);
@@ -136,51 +140,6 @@ class Replication {
   bool forwarded_ = false;
 };
 
-void serve_on_home(remote::Request& request) {
-  const Command command = Command::decode(request.body);
-  QueryCompletion completion;
-  InitializeQueryCompletion(&completion);
-  pg::Utility{.next = ProcessUtility,
-              .plan = pg::plan_utility(command.parse(), command.sql),
-              .source = command.sql,
-              .context = PROCESS_UTILITY_QUERY,
-              .completion = &completion}
-      .run();
-  CommandCounterIncrement();
-  reply_with(request, completion);
-}
-
-const remote::Service kOnHome("ddl on the home node", serve_on_home);
-
-// The text of a query means the same on the home node unless it uses this session's own objects.
-void check_query_can_travel(Node* statement) {
-  const CreateTableAsStmt* creation = table_creating_query(statement);
-  if (creation == nullptr) return;
-  auto* query = pg::node_cast<Query>(creation->query);
-  const bool has_parameters =
-      pg::any_of<Param>(query, [](const Param* parameter) { return parameter->paramkind == PARAM_EXTERN; });
-  if (pg::is<ExplainStmt>(statement) || query->utilityStmt != nullptr || has_parameters ||
-      isQueryUsingTempRelation(query)) {
-    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-            errmsg("this CREATE TABLE AS can run only on the home node"),
-            errdetail("It uses parameters, a prepared statement, a temporary table or EXPLAIN."),
-            errhint("Connect to %s, or use CREATE TABLE and then INSERT.", catalog::node_name(kHomeNode)));
-  }
-}
-
-void run_through_home(const pg::Utility& utility) {
-  check_query_can_travel(utility.statement());
-  const Command command{utility.sql(), local_items(utility.statement())};
-  if (!command.local_items.empty()) {
-    const pg::Utility local_part = utility.editable();
-    keep_items(local_part.statement(), command.local_items, true);
-    local_part.run();
-  }
-  const auto completion = remote::only_reply<QueryCompletion>(
-      remote::start(kHomeNode, kOnHome, Access::write, command.encode().view()));
-  if (utility.completion && completion.commandTag != CMDTAG_UNKNOWN) *utility.completion = completion;
-}
-
 // LOCK and ANALYZE change no definition, so any node may drive them. LOCK takes the nodes in order.
 void run_on_each_node(const pg::Utility& utility) {
   const Command command{utility.sql(), local_items(utility.statement())};
@@ -201,7 +160,6 @@ void run_on_each_node(const pg::Utility& utility) {
 void run_on_home(const pg::Utility& utility) {
   if (pg::is<RefreshMatViewStmt>(utility.statement())) return utility.run();
   if (is_only_declaration(utility.statement())) return run_declaration(utility.statement());
-  check_statement(utility.statement());
   Replication(utility).run();
   changing_transaction = GetTopTransactionIdIfAny();
 }
@@ -215,6 +173,7 @@ void run_ddl(const pg::Utility& utility) {
   const auto run = catalog::this_node() == kHomeNode ? run_on_home : run_through_home;
   if (pg::is<RefreshMatViewStmt>(statement) || is_only_declaration(statement)) return run(utility);
   catalog::hold_nodes();
+  check_statement(statement);
   for (Oid table : pg::each<Oid>(tables_changed_by(statement))) relocation_hooks.await_rest(table);
   lock_tables_for(statement);
   if (!pg::is<TruncateStmt>(statement) || workers().empty() || remote::serving()) return run(utility);

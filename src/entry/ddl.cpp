@@ -1,5 +1,6 @@
 // The hooks that replicate DDL, and the functions that manage nodes.
 #include "colocate/catalog/cache.hpp"
+#include "colocate/catalog/labels.hpp"
 #include "colocate/ddl/command.hpp"
 #include "colocate/ddl/declarations.hpp"
 #include "colocate/ddl/nodes.hpp"
@@ -41,6 +42,14 @@ void executor_start(QueryDesc* statement, int flags) {
   next_executor_start(statement, flags);
 }
 
+// The DDL hook takes the labels that mean something, except under pg_upgrade, which brings the metadata too.
+void check_placement_label(const ObjectAddress* /*object*/, const char* /*label*/) {
+  if (IsBinaryUpgrade) return;
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("cannot restore this placement label"),
+          errdetail("Such labels are for permanent tables, in a database that has the colocate extension."),
+          errhint("Run CREATE EXTENSION colocate, or restore with --no-security-labels."));
+}
+
 void check_schema_label(const ObjectAddress* object, const char* label) {
   if (object->classId != NamespaceRelationId || (label != nullptr && strcmp(label, "distributed") != 0)) {
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -67,6 +76,7 @@ void install_ddl() {
   next_object_access = std::exchange(object_access_hook, object_access);
   next_executor_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
   ExecutorStart_hook = executor_start;
+  register_label_provider(catalog::kPlacementLabel, check_placement_label);
   register_label_provider(ddl::kSchemaLabel, check_schema_label);
   // Both names share the variable, so the one that was set last counts.
   for (const char* name : {"colocate.distribute_new_schemas", "citus.enable_schema_based_sharding"}) {

@@ -10,6 +10,6 @@ namespace colocate::ddl {
 const char* column_definition(const FormData_pg_attribute& column);
 
 // Creates a table or materialized view like this new one, without rows.
-const char* empty_copy_sql(Oid relid);
+const char* empty_copy_sql(Oid relid, const char* name, char persistence);
 
 }  // namespace colocate::ddl
