@@ -150,15 +150,16 @@ class Replication(ClusterTestCase):
                     self.cluster.create_database(database)
                     psql = [BIN / "psql", "-XA", "-f", script, "-d", client.dsn(database)]
                     transcripts.append(run(*psql, timeout=60).splitlines())
-                    self.cluster.add(self.cluster.spares[0], database)
+                    if client is self.home:
+                        self.cluster.add(self.cluster.spares[0], database)
                     expected = definition(self.home, database)
-                    for node in self.cluster.nodes[1:]:
+                    for node in self.cluster.nodes[1:] if client is self.home else self.cluster.workers:
                         assert_same(definition(node, database), expected)
                     self.cluster.drop_database(database)
                 assert_same(*transcripts)
 
 
-class Concurrency(ClusterTestCase):
+class SchemaConcurrency(ClusterTestCase):
     spares = 1
 
     @classmethod
@@ -200,6 +201,8 @@ class Concurrency(ClusterTestCase):
             writer.execute("INSERT INTO p VALUES (1)")
             owner = self.cluster.nodes[int(self.home.sql("SELECT colocate.node_for('p', 1)"))]
             command = self.start_blocked(statement, on=owner)
+            if "INDEX" in statement:
+                wait_until(lambda: all(node.sql("SELECT to_regclass('i')") for node in self.cluster.workers))
             self.home.rows("SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE query = %s", [statement])
             self.assertRaisesRegex(RuntimeError, "cancel", command.result, 60)
             writer.commit()

@@ -10,7 +10,7 @@ ALTER TABLE account ADD FOREIGN KEY (kind) REFERENCES kind;
 -- Stable defaults give every row one value, and stay the default.
 ALTER TABLE account ADD xid bigint DEFAULT txid_current(), ADD pid int NOT NULL DEFAULT pg_backend_pid(),
   ADD at timestamptz DEFAULT statement_timestamp(), ADD nothing text DEFAULT current_setting('no.such', true);
-SELECT count(DISTINCT xid), bool_and(pid = pg_backend_pid()), count(DISTINCT at), count(nothing) FROM account;
+SELECT count(DISTINCT xid), count(DISTINCT pid), count(DISTINCT at), count(nothing) FROM account;
 CREATE DOMAIN moment AS timestamptz DEFAULT statement_timestamp();
 ALTER TABLE account ADD seen moment;
 INSERT INTO account (id) VALUES (61);

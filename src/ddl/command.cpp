@@ -7,6 +7,10 @@
 #include "colocate/executor/own_rows.hpp"
 #include "colocate/pg/storage.hpp"
 
+extern "C" {
+#include "storage/bufmgr.h"
+}
+
 namespace colocate::ddl {
 namespace {
 
@@ -16,6 +20,7 @@ struct Follower {
 };
 
 Follower* follower = nullptr;
+bool own_part = false;
 
 void take_up_leases() {
   std::erase_if(follower->leases, [](const Lease& lease) {
@@ -98,11 +103,17 @@ void serve_maintenance(remote::Request& request) {
   RawStmt* statement = command.parse();
   const auto run = [&] {
     executor::with_own_rows(executor::OwnRows::foreign_key_validation, [&] {
-      pg::Utility{.next = next_utility_hook,
-                  .plan = pg::plan_utility(statement, command.sql),
-                  .source = command.sql,
-                  .context = PROCESS_UTILITY_TOPLEVEL}
-          .run();
+      PlannedStmt* plan = pg::plan_utility(statement, command.sql);
+      if (pg::is<VacuumStmt>(plan->utilityStmt)) {
+        pg::Utility{.next = next_utility_hook,
+                    .plan = plan,
+                    .source = command.sql,
+                    .context = PROCESS_UTILITY_TOPLEVEL}
+            .run();
+      } else {
+        own_part = true;
+        pg::with_cleanup([&] { pg::run_in_portal(plan, command.sql); }, [] { own_part = false; });
+      }
     });
   };
   if (catalog::this_node() == kHomeNode) return run();
@@ -190,6 +201,8 @@ void as_follower(const std::function<void()>& work) {
     check_function_bodies = check_bodies;
   });
 }
+
+bool take_own_part() { return std::exchange(own_part, false); }
 
 bool following() { return follower != nullptr; }
 

@@ -5,10 +5,12 @@
 #include "colocate/ddl/relocation_hooks.hpp"
 #include "colocate/ddl/scope.hpp"
 #include "colocate/pg/boundary.hpp"
-#include "colocate/pg/scan.hpp"
+#include "colocate/pg/names.hpp"
+#include "colocate/remote/sql.hpp"
 
 extern "C" {
 #include "catalog/pg_index.h"
+#include "utils/varlena.h"
 }
 
 namespace colocate::ddl {
@@ -21,22 +23,25 @@ bool detaches_concurrently(const AlterTableStmt* statement) {
   return change->subtype == AT_DetachPartition && pg::node_cast<PartitionCmd>(change->def)->concurrent;
 }
 
-List* indexes_of(const List* tables) {
-  List* indexes = NIL;
-  for (Oid table : pg::each<Oid>(tables)) {
-    pg::scan(
-        IndexRelationId, IndexIndrelidIndexId, {pg::oid_is(Anum_pg_index_indrelid, table)},
-        [&](const pg::Row& row) { indexes = lappend_oid(indexes, row.as<FormData_pg_index>().indexrelid); });
-  }
-  return indexes;
+constexpr long kPollMilliseconds = 5;
+
+// The home node has every index that another has.
+pg::Vector<const char*> ask_home(const char* sql, const char* parameter) {
+  const auto results =
+      remote::run_sql({&kHomeNode, 1}, Access::read, remote::RunAs::superuser, sql, {parameter});
+  pg::Vector<const char*> values;
+  for (const auto& row : results.front().rows) values.push_back(row.front());
+  return values;
 }
 
 // An index that some node failed to build shows as invalid, as it would on one server. It must not stay
 // valid where it was built either, or ON CONFLICT would rely on it.
 void serve_invalidate_index(remote::Request& request) {
-  const Oid schema = get_namespace_oid(request.body.get_text(), false);
-  HeapTuple row =
-      SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(get_relname_relid(request.body.get_text(), schema)));
+  const RangeVar* name =
+      makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(request.body.get_text())));
+  HeapTuple row = SearchSysCacheCopy1(
+      INDEXRELID,
+      ObjectIdGetDatum(get_relname_relid(name->relname, get_namespace_oid(name->schemaname, false))));
   if (row == nullptr) return;
   auto* index = reinterpret_cast<Form_pg_index>(GETSTRUCT(row));
   index->indisvalid = false;
@@ -48,10 +53,9 @@ void serve_invalidate_index(remote::Request& request) {
 
 const remote::Service kInvalidateIndex("invalidate index", serve_invalidate_index);
 
-void invalidate_everywhere(Oid index) {
+void invalidate_everywhere(const char* index) {
   remote::Writer request;
-  request.put_text(get_namespace_name(get_rel_namespace(index)));
-  request.put_text(get_rel_name(index));
+  request.put_text(index);
   for (const NodeId& node : catalog::node_ids()) {
     pg::attempt([&] { call_all({&node, 1}, kInvalidateIndex, Access::detached, request); });
   }
@@ -71,10 +75,8 @@ void commit_so_far() {
   LWLockRelease(ProcArrayLock);
 }
 
-// Unlike apply_on, lets every node finish, unless the user cancels. Returns the first error.
-ErrorData* attempt_on(std::span<const NodeId> nodes, const Command& command) {
-  const pg::Vector<remote::Call*> calls = start_on(nodes, Access::detached, command);
-  ErrorData* first = nullptr;
+// Lets every node finish, unless the user cancels. Returns the first error.
+ErrorData* finish_all(std::span<remote::Call* const> calls, ErrorData* first = nullptr) {
   for (remote::Call* call : calls) {
     if (first && first->sqlerrcode == ERRCODE_QUERY_CANCELED) {
       call->abandon();
@@ -87,18 +89,38 @@ ErrorData* attempt_on(std::span<const NodeId> nodes, const Command& command) {
 }
 
 void run_on(std::span<const NodeId> nodes, const Command& command) {
-  if (ErrorData* error = attempt_on(nodes, command)) ReThrowError(error);
+  if (ErrorData* error = finish_all(start_on(nodes, Access::detached, command))) ReThrowError(error);
 }
 
-// All nodes start together, so that each has the index whichever of them fails.
-void build_index(const List* tables, const Command& command) {
-  const List* old_indexes = indexes_of(tables);
-  ErrorData* error = attempt_on(catalog::node_ids(), command);
+// The workers start as soon as the home node has the index, so that all have it whichever of them fails.
+void build_index(Oid table, const Command& command) {
+  const char* name = pg::qualified_name(table);
+  const char* known =
+      ask_home("SELECT ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = $1::regclass)", name).front();
+  const char* find_new = psprintf(
+      "SELECT indexrelid::regclass FROM pg_index WHERE indrelid = $1::regclass AND indexrelid <> ALL (%s)",
+      quote_literal_cstr(known));
+
+  pg::Vector<remote::Call*> calls = start_on({&kHomeNode, 1}, Access::detached, command);
+  bool exists = false;
+  ErrorData* error = pg::attempt([&] {
+    for (bool ended = false; !ended && !exists;) {
+      WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, kPollMilliseconds,
+                PG_WAIT_EXTENSION);
+      ResetLatch(MyLatch);
+      CHECK_FOR_INTERRUPTS();
+      ended = calls.front()->ready();
+      exists = !ask_home(find_new, name).empty();
+    }
+    for (const NodeId& worker : exists ? workers() : std::span<const NodeId>{}) {
+      calls.push_back(start_on({&worker, 1}, Access::detached, command).front());
+    }
+  });
+  error = finish_all(calls, error);
   if (error == nullptr) return;
-  AcceptInvalidationMessages();
-  if (ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION) {
-    for (Oid index : pg::each<Oid>(list_difference_oid(indexes_of(tables), old_indexes)))
-      invalidate_everywhere(index);
+  // Had the home node refused the statement, a new index would be another session's.
+  if (exists || ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION) {
+    for (const char* index : ask_home(find_new, name)) invalidate_everywhere(index);
   }
   ReThrowError(error);
 }
@@ -109,7 +131,7 @@ void change_storage(const pg::Utility& utility, const Command& command) {
   for (NodeId node : other_nodes()) remote::connection_id(node);  // fails before anything has changed
   commit_so_far();
   if (pg::is<IndexStmt>(utility.statement())) {
-    build_index(tables, command);
+    tables == NIL ? run_on({&kHomeNode, 1}, command) : build_index(linitial_oid(tables), command);
   } else if (pg::is<ReindexStmt>(utility.statement()) || pg::is<ClusterStmt>(utility.statement())) {
     run_on(catalog::node_ids(), command);
   } else {
@@ -120,6 +142,26 @@ void change_storage(const pg::Utility& utility, const Command& command) {
 }
 
 }  // namespace
+
+void check_reindex_is_complete(Node* statement) {
+  if (!pg::is<ReindexStmt>(statement) || workers().empty()) return;
+  const List* tables = tables_changed_by(statement);
+  for (const char* index :
+       ask_home("SELECT indexrelid::regclass FROM pg_index JOIN pg_class c ON c.oid = indexrelid "
+                "WHERE NOT indisvalid AND relpersistence <> 't' AND relname !~ '_cc(new|old)[0-9]*$' "
+                "AND ($1 IS NULL OR indrelid = $1::regclass OR indrelid IN (SELECT relid FROM "
+                "pg_partition_tree($1::regclass)))",
+                tables == NIL ? nullptr : pg::qualified_name(linitial_oid(tables)))) {
+    for (const auto& found : remote::run_sql(workers(), Access::read, remote::RunAs::superuser,
+                                             "SELECT to_regclass($1)", {index})) {
+      if (found.rows.front().front() != nullptr) continue;
+      ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+              errmsg("cannot rebuild index %s", index),
+              errdetail("Its creation was interrupted before it reached %s.", catalog::node_name(found.node)),
+              errhint("Drop the index and create it again."));
+    }
+  }
+}
 
 bool runs_outside_transaction(const pg::Utility& utility) {
   Node* statement = utility.statement();

@@ -184,6 +184,7 @@ void run_ddl(const pg::Utility& utility) {
 }  // namespace
 
 void process_utility(const pg::Utility& utility) {
+  if (take_own_part()) return utility.run();
   if (following()) return follow_nested(utility);
   Node* statement = utility.statement();
   // A subcommand or an extension's script is part of a statement that the other nodes run whole.
@@ -195,6 +196,7 @@ void process_utility(const pg::Utility& utility) {
   Replication* outer = std::exchange(Replication::running, nullptr);
   const auto run = [&] {
     if (is_local(utility)) return utility.run();
+    check_reindex_is_complete(statement);
     if (runs_outside_transaction(utility)) return run_outside_transaction(utility);
     if (pg::is<LockStmt>(statement) || pg::is<VacuumStmt>(statement)) return run_on_each_node(utility);
     if (XactReadOnly) return utility.run();  // for PostgreSQL's own refusal

@@ -5,6 +5,7 @@ extern "C" {
 #include "commands/tablecmds.h"
 #include "parser/analyze.h"
 #include "parser/parser.h"
+#include "tcop/pquery.h"
 }
 
 namespace colocate::pg {
@@ -33,6 +34,20 @@ PlannedStmt* plan_utility(RawStmt* statement, const char* source) {
   plan->stmt_location = statement->stmt_location;
   plan->stmt_len = statement->stmt_len;
   return plan;
+}
+
+void run_in_portal(PlannedStmt* plan, const char* source) {
+  if (ActiveSnapshotSet()) PopActiveSnapshot();
+  Portal portal = CreateNewPortal();
+  portal->visible = false;
+  PortalDefineQuery(portal, nullptr, source, CreateCommandTag(plan->utilityStmt), list_of(plan), nullptr);
+  PortalStart(portal, nullptr, 0, InvalidSnapshot);
+#if PG_VERSION_NUM >= 180000
+  PortalRun(portal, FETCH_ALL, true, None_Receiver, None_Receiver, nullptr);
+#else
+  PortalRun(portal, FETCH_ALL, true, true, None_Receiver, None_Receiver, nullptr);
+#endif
+  PortalDrop(portal, false);
 }
 
 bool has_option(const List* options, const char* name) {

@@ -47,6 +47,9 @@ void as_follower(const std::function<void()>& work);
 bool following();
 void note_followed_change(Oid relation);
 
+// True once, for the statement that is this node's part of a command outside a transaction.
+bool take_own_part();
+
 // Runs one statement inside as_follower.
 void follow(RawStmt* statement, const char* source);
 void follow(const char* script);

@@ -72,6 +72,10 @@ List* parse_sql(const char* sql);
 // Analyses a parsed utility statement.
 PlannedStmt* plan_utility(RawStmt* statement, const char* source);
 
+// Runs a utility statement as a client's, which functions need once it has committed and dropped its
+// snapshot.
+void run_in_portal(PlannedStmt* plan, const char* source);
+
 // Whether a list of DefElem turns this option on.
 bool has_option(const List* options, const char* name);
 
