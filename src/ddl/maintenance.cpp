@@ -6,6 +6,8 @@
 #include "colocate/ddl/scope.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/names.hpp"
+#include "colocate/pg/server.hpp"
+#include "colocate/remote/link.hpp"
 #include "colocate/remote/sql.hpp"
 
 extern "C" {
@@ -23,7 +25,7 @@ bool detaches_concurrently(const AlterTableStmt* statement) {
   return change->subtype == AT_DetachPartition && pg::node_cast<PartitionCmd>(change->def)->concurrent;
 }
 
-constexpr long kPollMilliseconds = 5;
+constexpr int64 kPollMicroseconds = 5000;
 
 // The home node has every index that another has.
 pg::Vector<const char*> ask_home(const char* sql, const char* parameter) {
@@ -76,7 +78,7 @@ void commit_so_far() {
 }
 
 // Lets every node finish, unless the user cancels. Returns the first error.
-ErrorData* finish_all(std::span<remote::Call* const> calls, ErrorData* first = nullptr) {
+ErrorData* await_every(std::span<remote::Call* const> calls, ErrorData* first = nullptr) {
   for (remote::Call* call : calls) {
     if (first && first->sqlerrcode == ERRCODE_QUERY_CANCELED) {
       call->abandon();
@@ -89,7 +91,7 @@ ErrorData* finish_all(std::span<remote::Call* const> calls, ErrorData* first = n
 }
 
 void run_on(std::span<const NodeId> nodes, const Command& command) {
-  if (ErrorData* error = finish_all(start_on(nodes, Access::detached, command))) ReThrowError(error);
+  if (ErrorData* error = await_every(start_on(nodes, Access::detached, command))) ReThrowError(error);
 }
 
 // The workers start as soon as the home node has the index, so that all have it whichever of them fails.
@@ -105,10 +107,8 @@ void build_index(Oid table, const Command& command) {
   bool exists = false;
   ErrorData* error = pg::attempt([&] {
     for (bool ended = false; !ended && !exists;) {
-      WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, kPollMilliseconds,
-                PG_WAIT_EXTENSION);
-      ResetLatch(MyLatch);
-      CHECK_FOR_INTERRUPTS();
+      remote::Link* const link = calls.front()->awaited_link();
+      if (link != nullptr) remote::Link::wait({&link, 1}, pg::steady_clock() + kPollMicroseconds);
       ended = calls.front()->ready();
       exists = !ask_home(find_new, name).empty();
     }
@@ -116,7 +116,7 @@ void build_index(Oid table, const Command& command) {
       calls.push_back(start_on({&worker, 1}, Access::detached, command).front());
     }
   });
-  error = finish_all(calls, error);
+  error = await_every(calls, error);
   if (error == nullptr) return;
   // Had the home node refused the statement, a new index would be another session's.
   if (exists || ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION) {
