@@ -40,8 +40,10 @@ Layout layout_after(const Relocation& relocation, const Placement& placement) {
   const bool remapped = relocation.group && relocation.group->id == placement.group;
   const auto shards = remapped ? relocation.group->shards : catalog::group(placement.group).map.shards;
   const bool copied = placement.kind == TableKind::reference;
-  return {placement.key, pg::map_to_span(shards, std::identity{}),
-          pg::map_to_span(copied ? catalog::node_ids() : std::span<const NodeId>{}, std::identity{})};
+  const Layout layout{
+      placement.key, shards,
+      pg::map_to_span(copied ? catalog::node_ids() : std::span<const NodeId>{}, std::identity{})};
+  return layout.condensed();
 }
 
 GroupId apply_group(const GroupChange& change) {
@@ -95,7 +97,7 @@ pg::Vector<Transfer> Relocation::transfers() const {
   for (const TableChange& change : affected(*this)) {
     for (Oid member : pg::each<Oid>(members_of(change.relid))) {
       if (get_rel_relkind(member) != RELKIND_RELATION) continue;
-      const Transfer transfer{member, layout_now(member),
+      const Transfer transfer{member, layout_now(member).condensed(),
                               layout_after(*this, for_member(change.relid, member, change.to))};
       if (!nodes_where([&](NodeId node) { return transfer.sends(node) || transfer.loses(node); }).empty()) {
         transfers.push_back(transfer);

@@ -17,6 +17,15 @@ bool gives_away(const Layout& before, const Layout& after, NodeId node) {
 
 }  // namespace
 
+Layout Layout::condensed() const {
+  auto& runs = *pg::make<pg::Vector<core::Shard>>();
+  for (const core::Shard& shard : shards) {
+    if (runs.empty() || runs.back().owner != shard.owner) runs.push_back(shard);
+    runs.back().last = shard.last;
+  }
+  return {key, runs, copies};
+}
+
 void put_layout(remote::Writer& out, const Layout& layout) {
   put_span(out, layout.key);
   put_span(out, layout.shards);
@@ -42,7 +51,7 @@ Layout layout_now(Oid relid) {
   const catalog::Table& table = catalog::table(relid);
   const bool copied = table.kind == catalog::TableKind::reference;
   return {pg::map_to_span(table.key, [](const catalog::KeyColumn& column) { return column.attnum; }),
-          pg::map_to_span(table.group->map.shards, std::identity{}),
+          table.group->map.shards,
           pg::map_to_span(copied ? catalog::node_ids() : std::span<const NodeId>{}, std::identity{})};
 }
 
@@ -69,13 +78,8 @@ Transfer get_transfer(remote::Reader& in) {
 }
 
 RowLocator::RowLocator(Oid relid, const Layout& layout)
-    : layout_(layout), hasher_(pg::map_to_span(layout.key, [relid](AttrNumber column) {
+    : layout_(layout.condensed()), hasher_(pg::map_to_span(layout.key, [relid](AttrNumber column) {
         return catalog::key_column(relid, column);
-      })) {
-  for (const core::Shard& shard : layout.shards) {
-    if (runs_.empty() || runs_.back().owner != shard.owner) runs_.push_back(shard);
-    runs_.back().last = shard.last;
-  }
-}
+      })) {}
 
 }  // namespace colocate::relocate

@@ -16,12 +16,15 @@ struct Layout {
   bool owns_some(NodeId node) const;
   bool holds_some(NodeId node) const { return has_copy(node) || owns_some(node); }
   bool holds_all(NodeId node) const;
+
+  // With neighbouring shards of one owner joined: smaller to send, and quicker to search.
+  Layout condensed() const;
 };
 
 void put_layout(remote::Writer& out, const Layout& layout);
 Layout get_layout(remote::Reader& in);
 
-// The layout in force, with the table's own column numbers.
+// The layout in force, with the table's own column numbers. Its shards last as long as the transaction.
 Layout layout_now(Oid relid);
 
 // For a table with storage of its own: each partition has its own transfer.
@@ -49,14 +52,14 @@ class RowLocator {
 
   Token token(TupleTableSlot* row) { return hasher_.token(row); }
   NodeId owner(TupleTableSlot* row) {
-    return runs_.size() == 1 ? runs_.front().owner : core::PlacementMap{runs_}.owner_of(token(row));
+    return layout_.shards.size() == 1 ? layout_.shards.front().owner
+                                      : core::PlacementMap{layout_.shards}.owner_of(token(row));
   }
   bool holds(NodeId node, TupleTableSlot* row) { return layout_.has_copy(node) || owner(row) == node; }
 
  private:
   Layout layout_;
   catalog::KeyHasher hasher_;
-  pg::Vector<core::Shard> runs_;  // of shards with one owner, which are quicker to search
 };
 
 template <class T>
