@@ -95,7 +95,6 @@ SELECT * FROM totals ORDER BY m;
 
 -- Temporary objects stay with the session, also in a list with others.
 CREATE VIEW over_temporary AS TABLE wanted;
-CREATE FUNCTION count_wanted() RETURNS bigint LANGUAGE sql AS 'SELECT count(*) FROM wanted';
 CREATE INDEX ON wanted (id);
 ALTER TABLE wanted ADD note text;
 COMMENT ON COLUMN wanted.note IS 'local';

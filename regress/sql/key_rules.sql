@@ -78,3 +78,4 @@ CREATE TEMP TABLE model (id int);
 CREATE TABLE made (LIKE model);
 CREATE RULE copy AS ON INSERT TO product DO INSERT INTO model VALUES (1);
 CREATE TABLE made (id model);
+CREATE FUNCTION count_models() RETURNS bigint LANGUAGE sql AS 'SELECT count(*) FROM model';

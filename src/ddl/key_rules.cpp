@@ -97,13 +97,13 @@ const char* corrected_index(Relation index, std::span<const AttrNumber> missing,
                     index->rd_index->indisexclusion ? " WITH =" : "");
   });
   if (!OidIsValid(constraint)) {
-    const char* drop = exists ? psprintf("DROP INDEX %s; ", pg::visible_name(RelationGetRelid(index))) : "";
+    const char* drop = exists ? psprintf("DROP INDEX %s; ", pg::qualified_name(RelationGetRelid(index))) : "";
     return psprintf("%s%s;", drop,
                     with_leading_columns(pg_get_indexdef_string(RelationGetRelid(index)), columns));
   }
   const char* name = quote_identifier(RelationGetRelationName(index));
   const char* definition = constraint_definition(constraint);
-  return psprintf("ALTER TABLE %s %sADD CONSTRAINT %s %s;", pg::visible_name(table),
+  return psprintf("ALTER TABLE %s %sADD CONSTRAINT %s %s;", pg::qualified_name(table),
                   exists ? psprintf("DROP CONSTRAINT %s, ", name) : "", name,
                   with_leading_columns(definition, columns));
 }

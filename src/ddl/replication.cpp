@@ -43,7 +43,7 @@ class Replication {
   explicit Replication(const pg::Utility& utility)
       : utility_(utility.editable()),
         statement_(pg::copy(utility.statement())),
-        command_{utility.sql(), local_items(statement_)} {}
+        command_(command_for(utility)) {}
 
   void run() {
     const Declaration declaration = take_declaration(utility_.statement());

@@ -17,16 +17,20 @@ namespace {
 
 constexpr char kStagingTable[] = "colocate_staged_rows";
 
+// What this node is running for a worker.
+const Command* served = nullptr;
+
 void serve_on_home(remote::Request& request) {
   const Command command = Command::decode(request.body);
   QueryCompletion completion;
   InitializeQueryCompletion(&completion);
-  pg::Utility{.next = ProcessUtility,
-              .plan = pg::plan_utility(command.parse(), command.sql),
-              .source = command.sql,
-              .context = PROCESS_UTILITY_QUERY,
-              .completion = &completion}
-      .run();
+  const pg::Utility utility{.next = ProcessUtility,
+                            .plan = pg::plan_utility(command.parse(), command.sql),
+                            .source = command.sql,
+                            .context = PROCESS_UTILITY_QUERY,
+                            .completion = &completion};
+  const Command* outer = std::exchange(served, &command);
+  pg::with_cleanup([&] { utility.run(); }, [outer] { served = outer; });
   CommandCounterIncrement();
   reply_with(request, completion);
 }
@@ -73,9 +77,14 @@ void create_table_in_stages(const pg::Utility& utility) {
 
 }  // namespace
 
+Command command_for(const pg::Utility& utility) {
+  if (served != nullptr && served->sql == utility.source) return *served;
+  return {utility.sql(), local_items(utility.statement())};
+}
+
 void run_through_home(const pg::Utility& utility) {
   if (needs_this_session(utility.statement())) return create_table_in_stages(utility.editable());
-  const Command command{utility.sql(), local_items(utility.statement())};
+  const Command command = command_for(utility);
   if (!command.local_items.empty()) {
     const pg::Utility local_part = utility.editable();
     keep_items(local_part.statement(), command.local_items, true);
