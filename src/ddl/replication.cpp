@@ -14,6 +14,7 @@
 #include "colocate/ddl/through_home.hpp"
 #include "colocate/executor/own_rows.hpp"
 #include "colocate/pg/names.hpp"
+#include "colocate/remote/session.hpp"
 
 extern "C" {
 #include "access/xlog.h"
@@ -88,6 +89,7 @@ class Replication {
   void forward() {
     if (std::exchange(forwarded_, true)) return;
     CommandCounterIncrement();
+    remote::settings_may_have_changed();  // PostgreSQL runs parts of DDL under settings of its own
     if (pg::is<TruncateStmt>(statement_)) return forward_truncate();
     if (!workers().empty() && has_temporary_schema() && !pg::is<CreateExtensionStmt>(statement_)) {
       std::ranges::for_each(created_, check_needs_nothing_temporary);
@@ -203,6 +205,7 @@ void process_utility(const pg::Utility& utility) {
     run_ddl(utility);
   };
   pg::with_cleanup(run, [outer] { Replication::running = outer; });
+  remote::settings_may_have_changed();
 }
 
 void note_change(ObjectAccessType access, const ObjectAddress& object) {
