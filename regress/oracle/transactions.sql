@@ -207,3 +207,18 @@ UPDATE account SET balance = 999 WHERE id = 6;
 COMMIT;
 SELECT * FROM audit WHERE note <> 'trigger' ORDER BY 1, 2;
 SELECT * FROM tally WHERE id BETWEEN 101 AND 106 OR id BETWEEN 121 AND 126 ORDER BY 1;
+
+-- Parallel workers on a node run as the user, with the user's settings.
+DROP TRIGGER record ON account;
+CREATE FUNCTION who(int) RETURNS text IMMUTABLE PARALLEL SAFE LANGUAGE plpgsql
+AS 'BEGIN RETURN concat_ws('' '', session_user, current_user, current_setting(''app.tenant'')); END';
+SET parallel_setup_cost = 0;
+SET parallel_tuple_cost = 0;
+SET min_parallel_table_scan_size = 0;
+SET parallel_leader_participation = off;
+SET app.tenant = 'seven';
+SET ROLE pg_read_all_data;
+SELECT who(id), count(*) FROM big GROUP BY 1;
+BEGIN ISOLATION LEVEL REPEATABLE READ;
+SELECT who(id), count(*) FROM big GROUP BY 1;
+COMMIT;

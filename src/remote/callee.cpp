@@ -5,12 +5,26 @@
 
 namespace colocate::remote {
 
+namespace {
+
+bool is_call(std::string_view payload) {
+  if (payload.size() < sizeof(CallHeader)) return false;
+  const auto header = Reader(payload).get<CallHeader>();
+  const std::string_view flags =
+      payload.substr(offsetof(CallHeader, read_only), sizeof(CallHeader) - offsetof(CallHeader, read_only));
+  return header.access <= Access::control && header.isolation <= XACT_SERIALIZABLE &&
+         header.savepoints >= 0 &&
+         flags.find_first_not_of(std::string_view("\0\1", 2)) == std::string_view::npos;
+}
+
+}  // namespace
+
 bool Inbox::accept(Frame frame) {
   const FrameHeader header = frame.header();
   if (header.kind == FrameKind::session) {
     session_ = std::make_shared<const std::string>(frame.payload());
   } else if (header.kind == FrameKind::call) {
-    const bool complete = frame.payload().size() >= sizeof(CallHeader);
+    const bool complete = is_call(frame.payload());
     if (complete) {
       calls_.push_back(std::make_unique<Incoming>(frame, session_));
     } else {

@@ -40,6 +40,7 @@ class CommandMap {
       stretches_.push_back({unmapped_, ours});
     }
     for (; unmapped_ < theirs; ++unmapped_) {
+      CHECK_FOR_INTERRUPTS();
       GetCurrentCommandId(true);
       CommandCounterIncrement();
     }
@@ -128,7 +129,10 @@ void begin_call(const CallHeader& header) {
     XactDeferrable = false;
   }
   pg::set_start_times(header.transaction_start, header.statement_start);
-  for (; state.savepoints < header.savepoints; ++state.savepoints) BeginInternalSubTransaction(nullptr);
+  for (; state.savepoints < header.savepoints; ++state.savepoints) {
+    CHECK_FOR_INTERRUPTS();
+    BeginInternalSubTransaction(nullptr);
+  }
   XactReadOnly = header.read_only;
   note_access(header);
   state.command_at_call = GetCurrentCommandId(false);

@@ -92,6 +92,10 @@ class Link {
  private:
   friend class LinkCall;
 
+  static constexpr int64 kCancelGraceUs =
+      20'000;  // most abandoned calls end sooner than a cancel would arrive
+  static constexpr int64 kQuickCancelUs = 200'000;
+
   struct Pending {
     uint32 id;
     LinkCall* call;  // null once abandoned
@@ -103,6 +107,8 @@ class Link {
 
   Link(NodeId node, bool is_detached) : connection_(node), is_detached_(is_detached) {}
   static Link& find(NodeId node, bool is_detached);
+
+  static void forget_wait_set();
 
   void ensure_connected();
   uint32 put_call(const CallHeader& header, std::string_view request);
