@@ -1,4 +1,6 @@
 """Distributed commits that fail or pause at each step."""
+import time
+
 import psycopg
 
 from support import wait_until
@@ -93,6 +95,24 @@ class Faults(InjectingTestCase):
             reader.execute(f"SELECT balance FROM account WHERE id = {self.b}")
         self.assertEqual(reader.execute(f"SELECT * FROM other WHERE id = {self.b}").fetchall(), [])
         self.home.start()
+        self.assertEqual(self.balances(), TRANSFERRED)
+
+    def test_decision_that_no_standby_has_commits_nothing(self):
+        def set_standbys(names: str):
+            self.home.configure({"synchronous_standby_names": names})
+            self.home.sql("SELECT pg_reload_conf()")
+            wait_until(lambda: self.home.sql("SHOW synchronous_standby_names") == names)
+
+        set_standbys("absent")
+        session = self.connect(options="-c synchronous_commit=off")
+        self.begin_transfer(session)
+        commit = Background(session, "COMMIT")
+        wait_until(lambda: self.home.rows("SELECT FROM pg_stat_activity WHERE wait_event = 'SyncRep'"))
+        session.cancel()
+        commit.result()
+        time.sleep(1.5)  # recovery must leave them alone too
+        self.assertEqual(self.in_doubt(), 2)
+        set_standbys("")
         self.assertEqual(self.balances(), TRANSFERRED)
 
     def test_node_whose_joining_was_cut_short(self):

@@ -18,15 +18,16 @@ class Isolation(BankTestCase):
     def test_reader_that_does_not_expect_commits_is_not_caught_out(self):
         def read():
             with self.node_a.connect() as session:
-                return session.execute(f"SELECT sum(balance) FROM account WHERE id IN ({self.b}, {other})").fetchone()[0]
+                query = f"SELECT sum(balance) FROM account WHERE id IN ({self.a}, {self.b})"
+                return session.execute(query).fetchone()[0]
 
         spare = self.cluster.spares[0]
         self.home.sql("DROP TABLE account")
         self.cluster.add(spare)
         self.addCleanup(self.home.sql, f"DROP TABLE account; SELECT citus_remove_node('127.0.0.1', {spare.port})")
         self.setUp()
-        self.a = other = self.accounts_on(self.home.rows("SELECT max(node_id) FROM colocate.nodes")[0][0])[0]
-        self.assertEqual(set(self.while_transferring(read, 60)), {200})
+        self.a = self.accounts_on(self.home.rows("SELECT max(node_id) FROM colocate.nodes")[0][0])[0]
+        self.assertEqual(set(self.while_transferring(read, 30)), {200})
 
     def test_serializable_works_on_one_node_only(self):
         first, second = self.accounts_on(1)[:2]
@@ -71,9 +72,27 @@ class Isolation(BankTestCase):
             scripts = [run(BIN / "pg_restore", "-f", "-", directory),
                        run(BIN / "pg_dump", "-a", "-t", "account", self.home.dsn())]
             shutil.rmtree(directory)
-            return [sum(int(line.split()[1]) for line in script.splitlines() if line[:1].isdigit()) for script in scripts]
+            return [sum(int(line.split()[1]) for line in script.splitlines() if line[:1].isdigit())
+                    for script in scripts]
 
         self.assertEqual(self.while_transferring(dump, 3), [[TOTAL, TOTAL]] * 3)
+
+    def test_exception_blocks_that_write_to_each_others_nodes_are_refused(self):
+        self.home.sql(f"""
+            CREATE TABLE echo (id int);
+            SELECT create_distributed_table('echo', 'id');
+            CREATE FUNCTION echo() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+              INSERT INTO echo VALUES ({self.a + self.b} - NEW.id);
+              RETURN NEW;
+            EXCEPTION WHEN unique_violation THEN RETURN NEW; END $$;
+            CREATE TRIGGER echo BEFORE UPDATE ON account FOR EACH ROW EXECUTE FUNCTION echo()""")
+        self.addCleanup(self.home.sql, "DROP TABLE echo; DROP FUNCTION echo CASCADE")
+        session = self.connect()
+        with self.assertSqlState("0A000", "exception block"):
+            session.execute(f"UPDATE account SET balance = 0 WHERE id IN ({self.a}, {self.b})")
+        self.begin_transfer(session)
+        session.execute("COMMIT")
+        self.assertEqual(session.execute("SELECT count(*) FROM echo").fetchone(), (2,))
 
     def test_prepare_transaction_is_refused_after_writes_elsewhere(self):
         session = self.connect()

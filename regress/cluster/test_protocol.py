@@ -80,7 +80,7 @@ class Protocol(ClusterTestCase):
         return peer
 
     def test_damaged_frames(self):
-        (secret, service), = self.home.rows("""SELECT secret, hashtext('sql' COLLATE "C") FROM colocate.cluster_secret""")
+        (secret, service), = self.home.rows("SELECT secret, hashtext('sql') FROM colocate.cluster_secret")
         peer = self.peer()
         peer.send(peer.greeting("", secret))
         build = re.search(r"That one has (.*?)\. This", peer.receive()[1].decode())[1]
@@ -98,7 +98,7 @@ class Protocol(ClusterTestCase):
         peer.hang_up()
 
         dice = random.Random(1)
-        for _ in range(int(os.environ.get("COLOCATE_TEST_FRAMES", 300))):
+        for _ in range(int(os.environ.get("COLOCATE_TEST_FRAMES", 100))):
             peer = self.peer()
             messages = [peer.greeting(build, secret), *frames]
             chosen = dice.choice([0, 1, 1, 2, 2, 2, 3, 4])

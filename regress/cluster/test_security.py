@@ -77,7 +77,8 @@ class OrdinaryUser(BankTestCase):
             for attempt in ("INSERT INTO colocate.decisions VALUES (1)", "DELETE FROM colocate.catalog_shard",
                             "INSERT INTO colocate.cluster_secret VALUES ('mallory', 'known')",
                             "CALL colocate.rotate_secret()", "SELECT citus_create_restore_point('x')",
-                            "SHOW colocate.node_conninfo", "SELECT citus_add_node('127.0.0.1', current_setting('port')::int)"):
+                            "SHOW colocate.node_conninfo",
+                            "SELECT citus_add_node('127.0.0.1', current_setting('port')::int)"):
                 with self.subTest(attempt):
                     with self.assertSqlState("42501"):
                         session.execute(attempt)
@@ -108,7 +109,7 @@ class OrdinaryUser(BankTestCase):
         self.assertEqual(session.execute("UPDATE account SET balance = 0").rowcount, 40)
         database = ODD_NAME.replace("\n", "")
         self.cluster.create_database(database)
-        self.assertEqual(self.home.rows("SELECT bool_and(reachable) FROM colocate.health", database=database), [(True,)])
+        self.assertEqual(self.home.sql("SELECT bool_and(reachable) FROM colocate.health", database), "t")
 
 
 class BetweenNodes(BankTestCase):

@@ -187,7 +187,8 @@ def main() -> int:
             cluster.save_logs("chaos")
     if chaos.slowest_recovery > RECOVERY_LIMIT:
         problems.append(f"leftovers outlasted {RECOVERY_LIMIT} s")
-    print(dict(chaos.counts), f"slowest recovery {chaos.slowest_recovery:.1f} s", *problems or ["no problems"], sep="\n")
+    print(dict(chaos.counts), f"slowest recovery {chaos.slowest_recovery:.1f} s")
+    print(*problems or ["no problems"], sep="\n")
     return bool(problems)
 
 
