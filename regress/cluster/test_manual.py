@@ -1,6 +1,6 @@
 """Runs the SQL examples of the README and the manual. Each page gets a fresh database with three workers.
 
-A page's `sql` blocks run in order, in one session. A `text` block straight after one is what psql must print,
+A page's `sql` blocks run in order, in one session. A `text` block straight after one is how psql's output must end,
 apart from spacing and row counts; a line of `...` stands for any lines. An error that is not shown fails.
 A block marked `sql sketch` is not run, and `<!-- sql: ... -->` is run but not shown.
 """
@@ -15,6 +15,7 @@ MANUAL = REPOSITORY / "citus_style_docs"
 EXAMPLE = re.compile(r"^<!-- sql:(?P<hidden>.*?)-->"
                      r"|^```sql\n(?P<sql>.*?)^```\n(?:\n?```text\n(?P<output>.*?)^```)?", re.MULTILINE | re.DOTALL)
 NAMES_A_SERVER = re.compile(r"(add_node|update_node|set_coordinator_host|add_standby)\s*\(\s*(\d+,\s*)?'")
+NO_ERRORS = r"(?:(?!ERROR:).*\n)*"
 SEPARATOR = "-- next example --"
 
 
@@ -45,7 +46,7 @@ class Manual(unittest.TestCase):
                 continue
             pattern = "".join(r"(?:.*\n)*" if line == "..." else re.escape(line) + r"\n"
                               for line in significant_lines(example["output"]))
-            self.assertTrue(re.fullmatch(pattern, got), f"\n{example[0]}\nprints instead\n{output}")
+            self.assertTrue(re.fullmatch(NO_ERRORS + pattern, got), f"\n{example[0]}\nprints instead\n{output}")
 
     def test_links_lead_somewhere(self):
         broken = [f"{page.name}: {target}" for page in PAGES

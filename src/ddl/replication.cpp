@@ -15,6 +15,7 @@
 #include "colocate/executor/own_rows.hpp"
 #include "colocate/pg/names.hpp"
 #include "colocate/remote/session.hpp"
+#include "colocate/remote/sql.hpp"
 
 extern "C" {
 #include "access/xlog.h"
@@ -51,6 +52,10 @@ class Replication {
     const Oid moved = table_changing_schema(statement_);
     const Oid old_schema = get_rel_namespace(moved);
     if (pg::is<AlterTableStmt>(statement_)) alteration_ = Alteration::prepare(utility_);
+    // Nodes connect only while their versions of colocate are equal, which they are not halfway through.
+    if (IsA(statement_, AlterExtensionStmt)) {
+      remote::run_sql(workers(), Access::read, remote::RunAs::caller, "SELECT");
+    }
     const auto scope = alteration_ ? executor::OwnRows::foreign_key_validation : executor::OwnRows::nothing;
     Replication* outer = std::exchange(running, this);
     pg::with_cleanup([&] { executor::with_own_rows(scope, [&] { utility_.run(); }); },
