@@ -49,6 +49,23 @@ Node* filter_scans(Node* item, const Query* query) {
   return item;
 }
 
+// The planner joins a MERGE's source to its target, and expects neither to be wrapped.
+void filter_merge(const Query* merge) {
+  const auto filter_entry = [&](int index) {
+    RangeTblEntry* entry = rt_fetch(index, merge->rtable);
+    if (needs_filter(entry))
+      entry->securityQuals = lcons(filter_for(entry->relid, index), entry->securityQuals);
+  };
+  filter_entry(merge->resultRelation);
+  for (Node* source : pg::each<Node>(merge->jointree->fromlist)) {
+    if (const auto* scan = pg::try_cast<RangeTblRef>(source)) {
+      filter_entry(scan->rtindex);
+    } else {
+      filter_scans(source, merge);
+    }
+  }
+}
+
 void index_only_own_rows(ResultRelInfo& target) {
   const Oid relid = RelationGetRelid(target.ri_RelationDesc);
   if (target.ri_RelationDesc->rd_rel->relkind != RELKIND_RELATION || !is_moving(relid) ||
@@ -88,12 +105,10 @@ Ownership* ownership_for(FunctionCallInfo call) {
 void add_ownership_filter(Query* query) {
   if (!any_table_may_hold_strays()) return;
   pg::for_each<Query>(query, [](Query* level) {
-    filter_scans(pg::as_node(level->jointree), level);
-    if (level->commandType != CMD_MERGE) return;
-    // The target of a MERGE enters the join tree only during planning.
-    RangeTblEntry* target = rt_fetch(level->resultRelation, level->rtable);
-    if (needs_filter(target)) {
-      target->securityQuals = lcons(filter_for(target->relid, level->resultRelation), target->securityQuals);
+    if (level->commandType == CMD_MERGE) {
+      filter_merge(level);
+    } else {
+      filter_scans(pg::as_node(level->jointree), level);
     }
   });
 }
