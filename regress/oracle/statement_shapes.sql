@@ -89,3 +89,10 @@ EXECUTE listed(1, 2, 3);
 EXECUTE listed(5, 5, NULL);
 SELECT 'INSERT INTO stall VALUES ' || string_agg(format('(%s, 50, NULL, 1)', m), ', ') FROM generate_series(1, 600) m \gexec
 SELECT format('SELECT count(*) FROM stall WHERE market IN (%s)', string_agg(m::text, ', ')) FROM generate_series(3, 3000, 3) m \gexec
+
+-- Conditions that do not depend on the rows.
+SET plan_cache_mode = force_generic_plan;
+PREPARE guarded (text) AS SELECT count(*) FROM stall WHERE $1 ~ '^[0-9]+$' AND market = $1::int;
+EXECUTE guarded('x');
+EXECUTE guarded('2');
+SELECT count(*), count(b.stall) FROM stall a LEFT JOIN stall b ON a.market = b.market AND false;

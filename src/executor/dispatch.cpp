@@ -41,6 +41,14 @@ void Dispatch::start(bool may_commit_alone) {
     }
   }
 
+  takes_turns() ? take_turns() : start_together();
+  if (std::erase_if(calls_, [](const NodeCall& target) { return target.skipped; }) > 0) {
+    targets_.clear();
+    for (const NodeCall& target : calls_) targets_.push_back(target.node);
+  }
+}
+
+void Dispatch::start_together() {
   for (const bool in_process : {false, true}) {
     for (NodeCall& target : calls_) {
       if (target.skipped || (target.node == catalog::this_node()) != in_process) continue;
@@ -52,9 +60,35 @@ void Dispatch::start(bool may_commit_alone) {
       target.call->end_input();
     }
   }
-  if (std::erase_if(calls_, [](const NodeCall& target) { return target.skipped; }) > 0) {
-    targets_.clear();
-    for (const NodeCall& target : calls_) targets_.push_back(target.node);
+}
+
+// A call that is relayed, or runs in this process, starts only when its input has ended.
+bool Dispatch::can_pause(const NodeCall& target) const {
+  return takes_turns() && !remote::serving() && target.node != catalog::this_node();
+}
+
+// One server runs a statement's triggers and functions one at a time, and its AFTER triggers once all the
+// rows are written. So each node writes in its turn, and then each fires its triggers in its turn.
+void Dispatch::take_turns() {
+  const auto wait_for = [this](NodeCall& target) {
+    while (const std::optional<Frame> frame = receive_frame(target)) {
+      if (frame->kind == FrameKind::paused) break;
+      target.early_rows.push_back(pg::copy_bytes(frame->bytes));
+    }
+  };
+  for (const bool pausing : {true, false}) {
+    for (NodeCall& target : calls_) {
+      if (target.skipped || can_pause(target) != pausing) continue;
+      if (target.call == nullptr) start_call(target, true);
+      if (target.input.size() > 0) target.call->send(target.input.take());
+      pausing ? target.call->send({}) : target.call->end_input();
+      wait_for(target);
+    }
+  }
+  for (NodeCall& target : calls_) {
+    if (target.call != nullptr) target.call->end_input();
+    wait_for(target);
+    std::reverse(target.early_rows.begin(), target.early_rows.end());
   }
 }
 
@@ -179,9 +213,10 @@ void Dispatch::start_call(NodeCall& target, bool more_input) {
                                                   .explain = report_ ? report_->request : ExplainRequest{},
                                                   .partitioning = partitioning_,
                                                   .more_input = more_input,
+                                                  .pauses = can_pause(target),
                                                   .opener = statement_.opener});
   Access access = fragment_.may_write ? Access::write : partitioning_ ? Access::keep : Access::read;
-  if (fragment_.writes && may_commit_alone_ && entered_.size() == 1 && producers_.empty() &&
+  if (fragment_.writes && may_commit_alone_ && !takes_turns() && entered_.size() == 1 && producers_.empty() &&
       txn::statement_is_whole_transaction()) {
     access = Access::lone_write;
   }
@@ -194,6 +229,13 @@ void Dispatch::start_call(NodeCall& target, bool more_input) {
 }
 
 std::optional<Frame> Dispatch::next_frame(NodeCall& source) {
+  if (source.early_rows.empty()) return receive_frame(source);
+  const Frame rows{FrameKind::rows, 0, source.early_rows.back()};
+  source.early_rows.pop_back();
+  return rows;
+}
+
+std::optional<Frame> Dispatch::receive_frame(NodeCall& source) {
   while (const std::optional<Frame> frame = source.next()) {
     statement_.summary.bytes += frame->bytes.size();
     if (frame->kind != FrameKind::summary) return frame;
@@ -207,6 +249,9 @@ std::optional<Frame> Dispatch::next_frame(NodeCall& source) {
 
 // Null when all calls have ended.
 NodeCall* Dispatch::wait_for_source() {
+  for (NodeCall& source : calls_) {
+    if (!source.early_rows.empty()) return &source;
+  }
   if (calls_.size() == 1) return calls_[0].call ? calls_.data() : nullptr;
   waiting_.clear();
   for (NodeCall& source : calls_) {

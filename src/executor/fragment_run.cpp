@@ -154,6 +154,7 @@ void serve_fragment(remote::Request& request) {
   FragmentRun fragment(request.body);
   if (remote::serving()) pgstat_report_activity(STATE_RUNNING, fragment.source_text());
   while (const auto frames = fragment.header.more_input ? request.receive() : std::nullopt) {
+    if (frames->empty()) break;
     fragment.inputs.add(*frames);
   }
   const PlannedStmt* plan = fragment.plan();
@@ -166,6 +167,12 @@ void serve_fragment(remote::Request& request) {
     produced = produce(query, request, *fragment.partitioning);
   } else {
     send_rows(query, request, !fragment.writes());
+  }
+  if (fragment.header.pauses) {
+    FrameWriter paused;
+    paused.add({FrameKind::paused, 0, {}});
+    request.reply(paused.take());
+    request.receive();
   }
   if (const std::string_view summary = fragment.end(produced); !summary.empty()) request.reply(summary);
 }

@@ -22,7 +22,8 @@ class FragmentScan {
         arguments_(plan()->custom_exprs, &node->ss.ps),
         keeps_rows_(fragment_.writes || ((eflags & EXEC_FLAG_REWIND) != 0 && !fragment_.is_volatile)) {
     if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) != 0 || executor_->es_epq_active != nullptr) return;
-    if (fragment_.writes) executor_->es_auxmodifytables = lcons(node, executor_->es_auxmodifytables);
+    if (fragment_.writes && !scan_.per_row)
+      executor_->es_auxmodifytables = lcons(node, executor_->es_auxmodifytables);
     if (executor_->es_instrument != 0)
       report_ = FragmentReport::for_analysis(fragment_, executor_->es_instrument);
   }

@@ -1,7 +1,9 @@
 #include "colocate/executor/plan.hpp"
 
 #include "colocate/executor/aggregates.hpp"
+#include "colocate/executor/user_code.hpp"
 #include "colocate/pg/walk.hpp"
+#include "colocate/pg/writing.hpp"
 #include "colocate/remote/portable_tree.hpp"
 
 extern "C" {
@@ -83,6 +85,10 @@ void seal(Fragment* fragment) {
   fragment->may_write = fragment->writes ||
                         pg::any_of<Query>(query, [](const Query* level) { return level->rowMarks != NIL; }) ||
                         (fragment->is_volatile && calls_volatile_user_function(query));
+  fragment->in_turns = fragment->writes && fragment->is_volatile && calls_volatile_table_user(query);
+  for (const auto* write : pg::each<Query>(fragment->writes ? pg::writes_in(query) : NIL)) {
+    fragment->in_turns = fragment->in_turns || has_row_triggers_using_tables(pg::target_of(write));
+  }
   fragment->blind = only_inserts(query);
 }
 

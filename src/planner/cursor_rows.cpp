@@ -35,6 +35,11 @@ Node* key_condition(Query* write, const CurrentOfExpr* current) {
   const Oid table = pg::entry_at(write, write->resultRelation)->relid;
   List* conditions = NIL;
   for (auto* column : pg::each<Var>(pg::primary_key_of(write, write->resultRelation))) {
+    if (bms_is_member(column->varattno - FirstLowInvalidHeapAttributeNumber, pg::updated_columns(write))) {
+      ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+              errmsg("WHERE CURRENT OF cannot change the primary key of table \"%s\"", get_rel_name(table)),
+              errdetail("The cursor would not find its row again."), errhint("Name the row by its key."));
+    }
     FuncExpr* value =
         makeFuncExpr(pg::extension_function("cursor_key"), column->vartype,
                      pg::list_of(cursor_name(current), oid_or_int(OIDOID, ObjectIdGetDatum(table)),

@@ -73,6 +73,9 @@ Relids required_entries(const Node* item) {
 // (SELECT colocate.collect(every column) FROM source), where `source` stood `depth` levels below.
 Node* collected(Query* source, int depth) {
   IncrementVarSublevelsUp(pg::as_node(source), 2 - depth, 1);
+  // Merged into the aggregate's query, its row locks would be refused.
+  if (source->limitOffset == nullptr && !source->setOperations)
+    source->limitOffset = pg::as_node(pg::bigint_constant(0));
   Query* collector = pg::empty_select();
   pg::select_all_from(collector, source, "rows");
   List* columns = get_tlist_exprs(std::exchange(collector->targetList, NIL), false);
@@ -297,6 +300,7 @@ class Assembler {
     scan->fragment = builder.build(source, move.source_group, 0);
     scan->order = move.order;
     scan->sets_tag = move.sets_tag;
+    scan->per_row = move.per_row;
     scans.push_back({scan, move.rows > 0 ? move.rows : kUnknownRows});
 
     FuncExpr* call =

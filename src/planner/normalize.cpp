@@ -120,7 +120,11 @@ void turn_right_joins(Query* query) {
 // (a AND b) OR (a AND c) becomes a AND (b OR c), which can show a join's equality.
 void factor_conditions(Query* query) {
   const auto factor = [](Node*& condition) {
-    condition = pg::as_node(canonicalize_qual(pg::as_expr(condition), false));
+    List* conjuncts = NIL;
+    for (auto* conjunct : pg::each<Expr>(pg::conjuncts_of(condition))) {
+      conjuncts = lappend(conjuncts, is_orclause(conjunct) ? canonicalize_qual(conjunct, false) : conjunct);
+    }
+    condition = pg::conjunction(conjuncts);
   };
   pg::walk(query->jointree, [&](Node* node, int) {
     auto* list = pg::try_cast<FromExpr>(node);

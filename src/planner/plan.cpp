@@ -81,9 +81,17 @@ PlannedStmt* plan_placed(const Query* original, Query* placed, Sizes& sizes, con
   // One server lets a cursor go backwards without SCROLL when its plan can, as most can.
   if (cursor && (options & CURSOR_OPT_NO_SCROLL) == 0 && original->rowMarks == NIL)
     options |= CURSOR_OPT_SCROLL;
+  // Two equal rows must both be inserted.
+  const int guc_level = NewGUCNestLevel();
+  if (std::any_of(scans.begin(), scans.end(),
+                  [](const PlannedScan& planned) { return planned.scan->per_row; })) {
+    set_config_option("enable_memoize", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+  }
   ScanPaths paths(scans);
   PlannedStmt* plan = plan_here(placed, text, options & ~(CURSOR_OPT_PARALLEL_OK | kPlanGeneral), parameters,
                                 {false, &paths});
+
+  AtEOXact_GUC(true, guc_level);
 
   plan->commandType = original->commandType;
   plan->hasReturning = original->returningList != NIL;

@@ -114,7 +114,9 @@ class Rule {
       correlated = true;
       compare(input, all);
     });
-    const bool few_rows = query->limitCount != nullptr || (query->hasAggs && query->groupClause == NIL);
+    const auto* limit = pg::try_cast<Const>(strip_implicit_coercions(query->limitCount));
+    const bool few_rows = (query->limitCount != nullptr && !(limit && limit->constisnull)) ||
+                          (query->hasAggs && query->groupClause == NIL);
     if (few_rows && !correlated && bounds_count_) all.unbounded.clear();
     return all;
   }

@@ -13,6 +13,18 @@ using Level = Restrictions::Level;
 // Past this many combinations of key columns, hashing them all costs more than asking every node.
 constexpr size_t kMaxPins = 10000;
 
+// In `$1 ~ '^[0-9]+$' AND key = $1::int`, the cast must not run before the test has passed.
+bool is_guarded(const Level* level, const Node* expression) {
+  if (pg::is<Param>(expression) || pg::is<Const>(expression) || pg::is<ArrayExpr>(expression)) return false;
+  return pg::any_of<Param>(expression, [level](const Param* input) {
+    for (auto* conjunct : pg::each<Node>(pg::conjuncts_of(level->query->jointree->quals))) {
+      const auto is_input = [input](const Param* tested) { return equal(tested, input); };
+      if (!is_correlated(conjunct) && pg::any_of<Param>(conjunct, is_input)) return true;
+    }
+    return false;
+  });
+}
+
 // The expression as a Value, if nothing inside the analysed query feeds it.
 Expr* as_value(const Level* level, const Expr* expression) {
   const bool computed = pg::walk(expression, [level](Node* node, int) {
@@ -24,7 +36,8 @@ Expr* as_value(const Level* level, const Expr* expression) {
     return inside ? pg::Step::stop : pg::Step::descend;
   });
   Node* node = pg::as_node(expression);
-  if (computed || contain_volatile_functions(node) || expression_returns_set(node)) return nullptr;
+  if (computed || is_guarded(level, node) || contain_volatile_functions(node) || expression_returns_set(node))
+    return nullptr;
   node = pg::copy(node);
   IncrementVarSublevelsUp(node, -level->depth, 1);
   return pg::as_expr(node);
@@ -374,7 +387,7 @@ std::optional<Pins> route_of(Query* query) {
   auto pins = restrictions.pins();
   // A change has to run where its rows are, and calls the coordinator back for what belongs there.
   const bool has_choice = query->commandType == CMD_SELECT || query->commandType == CMD_INSERT;
-  if (pins && has_choice && !is_shippable(query)) return std::nullopt;
+  if (pins && has_choice && !is_routable(query)) return std::nullopt;
   return pins;
 }
 

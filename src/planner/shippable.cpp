@@ -1,6 +1,7 @@
 #include "colocate/planner/shippable.hpp"
 
 #include "colocate/executor/session_functions.hpp"
+#include "colocate/executor/user_code.hpp"
 #include "colocate/planner/placement.hpp"
 
 namespace colocate::planner {
@@ -37,7 +38,8 @@ bool may_use_temporary_tables(Oid function) {
   Oid toast_schema = InvalidOid;
   GetTempNamespaceState(&temporary_schema, &toast_schema);
   if (temporary_schema == InvalidOid) return false;
-  return get_func_namespace(function) == temporary_schema || func_volatile(function) != PROVOLATILE_IMMUTABLE;
+  return get_func_namespace(function) == temporary_schema ||
+         (func_volatile(function) != PROVOLATILE_IMMUTABLE && executor::may_use_tables(function));
 }
 
 bool stays_on_coordinator(Oid function, void* /*context*/) {
@@ -103,14 +105,18 @@ bool is_shippable_except(const void* tree, List* exempt) {
 
 }  // namespace
 
-bool is_shippable(const void* tree) { return is_shippable_except(tree, NIL); }
+bool is_routable(const void* tree) { return is_shippable_except(tree, NIL); }
+
+bool is_shippable(const void* tree) {
+  return is_routable(tree) && !executor::calls_volatile_table_user(tree);
+}
 
 bool is_shippable_around_sublinks(const void* expression) {
   List* uncorrelated = NIL;
   pg::for_each_sublink(expression, [&](const SubLink* sublink) {
     if (!is_correlated(sublink->subselect)) uncorrelated = lappend(uncorrelated, sublink->subselect);
   });
-  return is_shippable_except(expression, uncorrelated);
+  return is_shippable_except(expression, uncorrelated) && !executor::calls_volatile_table_user(expression);
 }
 
 bool has_side_effects(const void* tree) {

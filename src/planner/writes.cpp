@@ -1,10 +1,13 @@
 #include "colocate/planner/writes.hpp"
 
+#include "colocate/executor/statement_triggers.hpp"
+#include "colocate/executor/user_code.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/planner/equality.hpp"
 #include "colocate/planner/from_items.hpp"
 #include "colocate/planner/joins.hpp"
 #include "colocate/planner/subqueries.hpp"
+#include "colocate/planner/unsupported.hpp"
 
 namespace colocate::planner {
 namespace {
@@ -25,6 +28,15 @@ Locus locus_after(const Query* query) {
     }
   }
   return locus;
+}
+
+Locus settle_written_rows(const Scope& scope) {
+  const Query* query = scope.query;
+  Locus written = locus_after(query);
+  settle_at(scope, written,
+            pg::list_of(pg::as_node(query->returningList), pg::as_node(query->withCheckOptions),
+                        pg::as_node(query->onConflict)));
+  return written;
 }
 
 // Makes the INSERT read its columns from a subquery, and returns that.
@@ -108,6 +120,41 @@ Var* place_insert(const Scope& scope) {
   return position;
 }
 
+// A volatile function that makes an INSERT's rows sees those that came before.
+bool reads_its_own_rows(const Query* write) {
+  if (write->commandType != CMD_INSERT || placement_of(write, write->resultRelation).site != Site::nodes ||
+      (write->jointree->fromlist == NIL && !write->hasTargetSRFs)) {
+    return false;
+  }
+  List* source = pg::list_of(write->targetList);
+  for (auto* entry : pg::each<RangeTblEntry>(write->rtable)) {
+    source = lappend(lappend(source, entry->subquery), entry->values_lists);
+  }
+  return executor::calls_volatile_table_user(source);
+}
+
+// SELECT inserted.* FROM source, LATERAL (INSERT ... VALUES (source.*) RETURNING ...) inserted
+Locus insert_row_by_row(const Scope& scope) {
+  Query* query = scope.query;
+  if (executor::StatementTriggers::find(query) != nullptr)
+    refuse_row_by_row(pg::entry_at(query, query->resultRelation)->relid, "fires statement triggers");
+  Query* source = separate_source(query);
+  place_on_coordinator(scope.sizes, source);
+  pg::drop_entry(query, list_length(query->rtable));
+  query->jointree->fromlist = NIL;
+  List* values = query->targetList;
+  move_whole(query, settle_written_rows(scope))->per_row = true;
+
+  pg::entry_at(query, 1)->lateral = true;
+  const int index = pg::add_subquery(query, source, "rows");
+  query->jointree->fromlist = lcons(pg::reference_to(index), query->jointree->fromlist);
+  pg::for_each<Var>(values, [index](Var* value) {
+    value->varnosyn = value->varno = index;
+    value->varlevelsup = 1;
+  });
+  return Locus::coordinator();
+}
+
 // True for a source row that matches no row on any node.
 Node* matches_nowhere(Query* merge) {
   Query* matching = pg::empty_select();
@@ -150,6 +197,7 @@ void place_merge(const Scope& scope) {
   if (type == JOIN_LEFT && target.locus.on_nodes() &&
       !target.locus.keys[0].closed_under(conjuncts).within(source.entries)) {
     insert_on_one_node(merge, target.locus.group);
+    if (source.locus.site != Site::everywhere) scope.move(source, std::nullopt);
     type = JOIN_INNER;
   }
   Locus pairs = bring_together(scope, source, target, type, conjuncts);
@@ -179,6 +227,7 @@ void return_in_order(Query* select, Move* move) {
 
 Locus place_write(Sizes& sizes, Query* query) {
   const Scope scope{query, sizes};
+  if (reads_its_own_rows(query)) return insert_row_by_row(scope);
   Var* position = nullptr;
   if (query->commandType == CMD_INSERT) {
     position = place_insert(scope);
@@ -187,10 +236,7 @@ Locus place_write(Sizes& sizes, Query* query) {
   } else {
     place_update(scope);
   }
-  const Locus written = locus_after(query);
-  settle_at(scope, written,
-            pg::list_of(pg::as_node(query->returningList), pg::as_node(query->withCheckOptions),
-                        pg::as_node(query->onConflict)));
+  const Locus written = settle_written_rows(scope);
   if (!written.on_nodes()) return Locus::coordinator();
 
   if (position != nullptr) {

@@ -33,6 +33,10 @@ class Dispatch {
   void close();
 
  private:
+  void start_together();
+  void take_turns();
+  bool takes_turns() const { return fragment_.in_turns && calls_.size() > 1; }
+  bool can_pause(const NodeCall& target) const;
   void run_producers();
   void collect_shares(Dispatch& producer, const Input& input);
   void send_spool(uint32 position, const Input& input);
@@ -41,6 +45,7 @@ class Dispatch {
   void start_call(NodeCall& target, bool more_input);
   void enter(bool streams_input);
   std::optional<Frame> next_frame(NodeCall& source);
+  std::optional<Frame> receive_frame(NodeCall& source);
   NodeCall* wait_for_source();
   void note_exchange(const Input& input, RunSummary moved);
 

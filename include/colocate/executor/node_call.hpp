@@ -15,6 +15,7 @@ struct FragmentRequest {
   ExplainRequest explain;
   const Partitioning* partitioning = nullptr;
   bool more_input = false;
+  bool pauses = false;
   Oid opener = GetUserId();  // whose privileges count
 };
 
@@ -33,6 +34,7 @@ class NodeCall {
   NodeId node;
   remote::Call* call = nullptr;  // null before the start and after the end
   FrameWriter input;
+  pg::Vector<std::string_view> early_rows;  // chunks that came while the nodes took turns, the last first
   bool has_driving_rows = false;
   bool skipped = false;
 

@@ -50,6 +50,7 @@ struct Fragment : pg::PlanData<Fragment> {
   bool writes;       // is DML, or has modifying CTEs
   bool may_write;    // writes, locks rows, or calls a user's volatile function
   bool is_volatile;  // calls any volatile function
+  bool in_turns;     // writes, and runs code that uses tables: one node at a time
   bool blind;        // inserts rows that it is given, and reads no table
 
   void copy_children();
@@ -90,6 +91,8 @@ struct Scan : pg::PlanData<Scan> {
   List* order;
   // A writing fragment runs to its end whether or not its rows are read. This one gives the command tag.
   bool sets_tag;
+  // Writes once for each row of the plan around it, and so not at all if there is none.
+  bool per_row;
   // Nothing else in the plan reaches a node or writes, and the scan runs once.
   bool alone;
 

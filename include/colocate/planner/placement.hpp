@@ -30,6 +30,7 @@ struct Move : pg::PlanData<Move> {
   GroupId source_group;
   List* order;  // SortGroupClause by output column: the nodes' rows are merged
   bool sets_tag;
+  bool per_row;
 
   // Rows go to the owner, in `group`, of these output columns. Unless `placed`, every node gets every row.
   bool placed;

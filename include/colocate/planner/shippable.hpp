@@ -7,9 +7,12 @@ namespace colocate::planner {
 
 // Whether every expression in the tree can run on a node. Tables are not judged, nor what is inside a Move.
 // Row security conditions stay with their table, wherever that is read.
+bool is_routable(const void* tree);
+
+// Whether it can also run on several nodes at once, which a volatile function that uses tables cannot.
 bool is_shippable(const void* tree);
 
-// Likewise, but leaving out the sublinks that run once, since they can run elsewhere.
+// Like is_shippable, but leaving out the sublinks that run once, since they can run elsewhere.
 bool is_shippable_around_sublinks(const void* expression);
 
 // Whether the tree calls a function that the user made and that may write.
