@@ -63,7 +63,8 @@ class Membership(ClusterTestCase):
 
     def add(self, node):
         self.cluster.add(node)
-        self.addCleanup(self.home.sql, f"SELECT colocate.remove_node(node_id) FROM colocate.nodes WHERE port = {node.port}")
+        remove = f"SELECT colocate.remove_node(node_id) FROM colocate.nodes WHERE port = {node.port}"
+        self.addCleanup(self.home.sql, remove)
 
     def test_a_new_node_is_a_copy_and_can_leave_and_return(self):
         spare = self.cluster.spares[0]
@@ -83,7 +84,8 @@ class Membership(ClusterTestCase):
     def test_adding_rolls_back(self):
         spare = self.cluster.spares[1]
         before = definition(spare), definition(self.home)
-        self.home.sql(f"BEGIN; SELECT citus_add_node('127.0.0.1', {spare.port}); ALTER TABLE person ADD d int; ROLLBACK")
+        self.home.sql(f"BEGIN; SELECT citus_add_node('127.0.0.1', {spare.port});"
+                      "ALTER TABLE person ADD d int; ROLLBACK")
         self.assertEqual((definition(spare), definition(self.home)), before)
 
     def test_refusals(self):
@@ -132,7 +134,8 @@ class Addresses(unittest.TestCase):
             first.configure({"port": second.port})
             first.restart()
             first.port = second.port
-            home.sql(f"SELECT citus_update_node(node_id, '127.0.0.1', {first.port}) FROM colocate.nodes WHERE node_id > 0")
+            home.sql(f"SELECT citus_update_node(node_id, '127.0.0.1', {first.port})"
+                     " FROM colocate.nodes WHERE node_id > 0")
             home.sql("ALTER TABLE t ADD kept int")
             self.assertEqual(first.sql("SELECT * FROM t WHERE id = 1"), "1|")
 

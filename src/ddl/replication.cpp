@@ -210,7 +210,6 @@ void process_utility(const pg::Utility& utility) {
     run_ddl(utility);
   };
   pg::with_cleanup(run, [outer] { Replication::running = outer; });
-  remote::settings_may_have_changed();
 }
 
 void note_change(ObjectAccessType access, const ObjectAddress& object) {

@@ -58,6 +58,12 @@ bool is_temporary_type(const TypeName* name) {
 
 bool is_temporary_type(List* name) { return is_temporary_type(makeTypeNameFromNameList(name)); }
 
+bool describes_temporary_table(List* name) {
+  const Oid statistics = get_statistics_object_oid(name, true);
+  return OidIsValid(statistics) &&
+         isAnyTempNamespace(get_rel_namespace(StatisticsGetRelation(statistics, false)));
+}
+
 bool is_other_database(const char* name) {
   return name != nullptr && get_database_oid(name, true) != MyDatabaseId;
 }
@@ -92,8 +98,8 @@ bool is_local_object(ObjectType type, Node* object) {
     case OBJECT_DOMCONSTRAINT:
       return pg::is<TypeName>(linitial(name)) ? is_temporary_type(pg::nth<TypeName>(name, 0))
                                               : is_temporary_type(name);
-    case OBJECT_COLLATION:
-    case OBJECT_STATISTIC_EXT: return is_in_temporary_schema(name);
+    case OBJECT_COLLATION: return is_in_temporary_schema(name);
+    case OBJECT_STATISTIC_EXT: return describes_temporary_table(name);
     default: return false;
   }
 }
