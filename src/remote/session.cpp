@@ -203,8 +203,11 @@ const SessionState& session_state() {
   const uint64 role_changes = tracking.role_changes;
   if (version == own.version && identity == own.identity && role_changes == own.role_changes)
     return own.state;
+  // Maintenance commands change search_path for as long as they are restricted, and no hook says so.
+  const bool restriction_changed =
+      ((identity.security_context ^ own.identity.security_context) & SECURITY_RESTRICTED_OPERATION) != 0;
   in_scratch_memory([&] {
-    if (std::exchange(own.version, 0) != version) describe_settings();
+    if (std::exchange(own.version, 0) != version || restriction_changed) describe_settings();
     own.identity = identity;
     describe_session();
   });
