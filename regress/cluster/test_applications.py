@@ -105,7 +105,8 @@ class Applications(ClusterTestCase):
             self.assertIn("processed: 90/90", self.client(BIN / "pgbench", "-n", "-M", mode, "-c", "3", "-t", "30"))
         self.assertEqual(self.sql("""SELECT count(DISTINCT sum), (SELECT count(*) FROM pgbench_history) FROM (
             SELECT sum(abalance) FROM pgbench_accounts UNION ALL SELECT sum(tbalance) FROM pgbench_tellers UNION ALL
-            SELECT sum(bbalance) FROM pgbench_branches UNION ALL SELECT sum(delta) FROM pgbench_history) sums"""), "1|270")
+            SELECT sum(bbalance) FROM pgbench_branches
+            UNION ALL SELECT sum(delta) FROM pgbench_history) sums"""), "1|270")
 
     @unittest.skipUnless(shutil.which("sysbench"), "needs sysbench")
     def test_sysbench(self):
@@ -170,7 +171,8 @@ class Applications(ClusterTestCase):
             session.execute(f"SELECT id FROM item WHERE id > {n}")
         self.assertEqual(len([plan for plan in plans if "Query Text: UPDATE item" in plan and "Custom" in plan]), 5)
         self.assertEqual(session.execute("""SELECT calls, rows FROM pg_stat_statements
-                                             WHERE query ~ '^(UPDATE|SELECT id FROM) item' ORDER BY query""").fetchall(),
+                                             WHERE query ~ '^(UPDATE|SELECT id FROM) item'
+                                             ORDER BY query""").fetchall(),
                          [(5, 35), (5, 5)])
 
     def test_pgvector(self):
