@@ -48,3 +48,27 @@ MERGE INTO tally_spread t USING (SELECT nullif(meter, 7) AS wanted, meter FROM m
 WHEN NOT MATCHED THEN INSERT VALUES (100 + m.meter, 0);
 SELECT * FROM tally_spread ORDER BY 1;
 SELECT m.meter FROM meter m JOIN tally t ON t.tally = m.meter FOR UPDATE;
+RESET colocate.force_join_strategy;
+
+-- The nodes share the session's sequences and settings.
+CREATE SEQUENCE stamps;
+ALTER TABLE meter ADD COLUMN stamp bigint;
+UPDATE meter SET reading = nextval('stamps'), stamp = currval('stamps');
+SELECT count(*) FROM meter WHERE reading = stamp;
+CREATE FUNCTION count_in_setting() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM set_config('app.seen', (current_setting('app.seen')::int + 1)::text, false);
+  RETURN NEW;
+END $$;
+CREATE TRIGGER seen BEFORE UPDATE ON meter FOR EACH ROW EXECUTE FUNCTION count_in_setting();
+SET app.seen = 0;
+UPDATE meter SET stamp = 0;
+SHOW app.seen;
+
+CREATE FUNCTION tickets_of(int) RETURNS bigint LANGUAGE plpgsql STABLE PARALLEL SAFE
+AS 'BEGIN RETURN (SELECT count(*) FROM ticket WHERE meter = $1 % 3); END';
+SET parallel_setup_cost = 0;
+SET parallel_tuple_cost = 0;
+SET min_parallel_table_scan_size = 0;
+SELECT sum(tickets_of(meter)) FROM meter;
+SELECT sum(tickets_of(count)) FROM tally_here;

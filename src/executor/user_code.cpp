@@ -27,6 +27,12 @@ bool is_relation_name(const char* name) {
   return found;
 }
 
+bool calls(const void* tree, check_function_callback test) {
+  return pg::walk(tree, [&](Node* node, int) {
+    return check_functions_in_node(node, test, nullptr) ? pg::Step::stop : pg::Step::descend;
+  });
+}
+
 bool is_word_part(char c) { return isalnum(static_cast<unsigned char>(c)) || c == '_' || IS_HIGHBIT_SET(c); }
 
 // The words of a function's text, comments and strings too: reading too many only errs on the safe side.
@@ -68,7 +74,8 @@ class BodyReader {
   }
 
   bool is_table_word(const char* word) {
-    if (strcmp(word, "execute") == 0 || is_relation_name(word)) return true;
+    constexpr std::array<std::string_view, 4> kWords{"execute", "currval", "lastval", "set_config"};
+    if (std::find(kWords.begin(), kWords.end(), word) != kWords.end() || is_relation_name(word)) return true;
     CatCList* functions = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(word));
     bool found = false;
     for (int i = 0; i < functions->n_members && !found; ++i) {
@@ -85,13 +92,15 @@ class BodyReader {
 
 bool may_use_tables(Oid function) { return BodyReader().uses_tables(function); }
 
+bool calls_table_user(const void* tree) {
+  return calls(tree, [](Oid function, void*) { return may_use_tables(function); });
+}
+
 bool calls_volatile_table_user(const void* tree) {
-  const check_function_callback test = [](Oid function, void*) {
+  return calls(tree, [](Oid function, void*) {
+    if (function == F_CURRVAL || function == F_LASTVAL || function == F_SET_CONFIG) return true;
     return function >= FirstNormalObjectId && func_volatile(function) == PROVOLATILE_VOLATILE &&
            may_use_tables(function);
-  };
-  return pg::walk(tree, [&](Node* node, int) {
-    return check_functions_in_node(node, test, nullptr) ? pg::Step::stop : pg::Step::descend;
   });
 }
 

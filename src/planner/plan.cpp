@@ -5,6 +5,7 @@
 #include "colocate/executor/ownership_filter.hpp"
 #include "colocate/executor/session_functions.hpp"
 #include "colocate/executor/statement.hpp"
+#include "colocate/executor/user_code.hpp"
 #include "colocate/executor/write_guard.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/planner/cursor_rows.hpp"
@@ -39,6 +40,10 @@ PlannedStmt* plan_here(Query* query, const char* text, int options, ParamListInf
   const InProgress outer = std::exchange(in_progress, mode);
   pg::with_cleanup([&] { plan = next_planner(query, text, options, parameters); },
                    [&] { in_progress = outer; });
+  // Parallel mode cannot call other nodes. Without it, a Gather runs its plan itself.
+  if (plan->parallelModeNeeded && catalog::nodes().size() > 1 && executor::calls_table_user(query)) {
+    plan->parallelModeNeeded = false;
+  }
   return plan;
 }
 

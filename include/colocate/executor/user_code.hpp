@@ -7,8 +7,11 @@
 namespace colocate::executor {
 
 // False only if that is certain: the function is compiled, or it is SQL or PL/pgSQL that names no table,
-// builds no command and calls no function that may.
+// builds no command and calls no function that may. currval, lastval and set_config count as tables: the
+// nodes share their state.
 bool may_use_tables(Oid function);
+
+bool calls_table_user(const void* tree);
 
 // Whether the tree calls such a function that is volatile, and so sees its own statement's work.
 bool calls_volatile_table_user(const void* tree);
