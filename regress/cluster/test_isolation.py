@@ -15,6 +15,12 @@ class Isolation(BankTestCase):
             lambda: {session.execute("SELECT sum(balance) FROM account").fetchone()[0] for session in sessions}, 300)
         self.assertEqual(set().union(*totals), {TOTAL})
 
+    def test_totals_are_whole_between_bursts_of_commits(self):
+        session = self.connect()
+        totals = self.while_transferring(
+            lambda: session.execute("SELECT sum(balance) FROM account").fetchone()[0], 1000, pause=0.003)
+        self.assertEqual(set(totals), {TOTAL})
+
     def test_reader_that_does_not_expect_commits_is_not_caught_out(self):
         def read():
             with self.node_a.connect() as session:

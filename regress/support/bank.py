@@ -1,6 +1,7 @@
 """Accounts on known nodes, for tests of transactions."""
 import concurrent.futures
 import threading
+import time
 
 import psycopg
 
@@ -61,7 +62,7 @@ class BankTestCase(ClusterTestCase):
         query = f"SELECT balance FROM account WHERE id IN ({self.a}, {self.b}) ORDER BY id = {self.b}"
         return [balance for balance, in (session.execute(query) if session else self.home.rows(query))]
 
-    def while_transferring(self, read, times: int) -> list:
+    def while_transferring(self, read, times: int, pause: float = 0) -> list:
         """Calls `read` that often while two coordinators keep transferring, and returns its results."""
         transfers, done = [], []
 
@@ -70,6 +71,7 @@ class BankTestCase(ClusterTestCase):
                 self.begin_transfer(session, 1)
                 session.execute("COMMIT")
                 transfers.append(1)
+                time.sleep(pause)
 
         with concurrent.futures.ThreadPoolExecutor() as pool:
             writers = [pool.submit(transfer, self.connect(node)) for node in (self.home, self.node_a)]

@@ -14,7 +14,7 @@ using remote::Access;
 using remote::bytes_of;
 
 constexpr CutId kTransactionCut = 0;
-constexpr int64 kRecentUs = 50'000;
+constexpr int64 kRecentUs = 2'000;
 constexpr int64 kLongestLeaseUs = 8 * kLeaseUs;
 
 std::vector<std::pair<CutId, Snapshot>> pins;

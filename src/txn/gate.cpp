@@ -149,9 +149,6 @@ struct Leave {
   uint64 wants_answer;
 };
 
-// A standby of the home node uses its primary's gate.
-bool at_home() { return catalog::this_node() == kHomeNode && !RecoveryInProgress(); }
-
 remote::Call* call_gate(const remote::Service& service, std::string_view request) {
   return remote::start(kHomeNode, service,
                        RecoveryInProgress() ? remote::Access::detached : remote::Access::read, request);
@@ -162,24 +159,27 @@ remote::Link* commit_gate = nullptr;
 
 }  // namespace
 
+// A standby of the home node uses its primary's gate.
+bool gate_is_here() { return catalog::this_node() == kHomeNode && !RecoveryInProgress(); }
+
 Ticket enter_to_cut(int64 lease_us) {
   const Place place{0, 0, {}, lease_us};
-  if (at_home()) return enter_here(place);
+  if (gate_is_here()) return enter_here(place);
   return remote::answer_of<Ticket>(call_gate(enter_service, remote::bytes_of(place)));
 }
 
 bool leave_after_cut(Ticket ticket) {
-  if (at_home()) return leave_here(ticket);
+  if (gate_is_here()) return leave_here(ticket);
   return remote::answer_of<bool>(call_gate(leave_service, remote::bytes_of(Leave{ticket, true})));
 }
 
 void abandon_cut(Ticket ticket) {
-  if (at_home()) leave_here(ticket);
+  if (gate_is_here()) leave_here(ticket);
 }
 
 Ticket enter_to_commit(CommitToken token, NodeMask nodes) {
   const Place place{0, token, nodes, kLeaseUs};
-  commit_gate = at_home() ? nullptr : &remote::Link::to(kHomeNode);
+  commit_gate = gate_is_here() ? nullptr : &remote::Link::to(kHomeNode);
   if (commit_gate == nullptr) return enter_here(place);
   return remote::answer_of<Ticket>(
       remote::start_control(*commit_gate, enter_service, remote::bytes_of(place)));
@@ -195,7 +195,7 @@ void leave_after_commit(Ticket ticket) {
 
 CommitsInFlight commits_in_flight(NodeId node) {
   CommitsInFlight found{};
-  found.any = !at_home();
+  found.any = !gate_is_here();
   if (found.any || gate->count == 0) return found;
   gate.locked(LW_SHARED, [&] {
     size_t count = 0;

@@ -28,11 +28,13 @@ class StampedRequest final : public remote::Request {
   std::optional<std::string_view> receive() override { return outer_.receive(); }
   bool abandoned() override { return outer_.abandoned(); }
 
-  void note_snapshot() {
+  void before_snapshot() { leftovers_ = stamp.gated && has_leftovers(); }
+
+  void after_snapshot() {
     if (!must_report_) return;
     taken_at_ = pg::steady_clock();
     quiet_us_ = quiet_for();
-    if (quiet_us_ >= kReportEarlyUs) return;
+    if (!stamp.gated && quiet_us_ >= kReportEarlyUs) return;
     report();
     flush();
   }
@@ -42,8 +44,8 @@ class StampedRequest final : public remote::Request {
     if (!std::exchange(must_report_, false)) return;
     const bool repeatable =
         !remote::has_relayed() && (had_xid_ || !TransactionIdIsValid(GetTopTransactionIdIfAny()));
-    outer_.reply(
-        remote::bytes_of(QuietReport{quiet_us_, taken_at_ ? pg::steady_clock() - taken_at_ : 0, repeatable}));
+    outer_.reply(remote::bytes_of(
+        QuietReport{quiet_us_, taken_at_ ? pg::steady_clock() - taken_at_ : 0, repeatable, leftovers_}));
   }
 
   const Stamp stamp;
@@ -53,6 +55,7 @@ class StampedRequest final : public remote::Request {
   Request& outer_;
   bool must_report_;
   const bool had_xid_ = TransactionIdIsValid(GetTopTransactionIdIfAny());
+  bool leftovers_ = false;
   int64 taken_at_ = 0;
   int64 quiet_us_ = PG_INT64_MAX;  // a handler that takes no snapshot spoils no cut
 };
@@ -117,8 +120,9 @@ StatementOnNode join_statement(List* relations) {
   current->sees_before = own_command(stamp, stamp.sees_before);
   if (stamp.writes) GetCurrentCommandId(true);
 
+  current->before_snapshot();
   Snapshot snapshot = choose_snapshot(stamp, relations);
-  current->note_snapshot();
+  current->after_snapshot();
   // The handler's first snapshot may be all that holds this backend's xmin.
   snapshot = RegisterSnapshot(snapshot);
   PopActiveSnapshot();

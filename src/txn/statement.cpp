@@ -4,7 +4,7 @@
 #include "colocate/pg/server.hpp"
 #include "colocate/remote/participants.hpp"
 #include "colocate/txn/isolation.hpp"
-#include "colocate/txn/ungated_cut.hpp"
+#include "colocate/txn/one_round_cut.hpp"
 
 extern "C" {
 #include "tcop/pquery.h"
@@ -79,12 +79,14 @@ class CoordinatedStatement final : public StampedStatement {
     if (!needs_cut(reach)) return;
     nodes_.assign(reach.nodes.begin(), reach.nodes.end());
     stamp_.unpin = reach.one_round;
-    // This node's snapshot is in use from the start, so it could not be taken again.
+    // This node's snapshot is in use from the start, so it could not be taken again. The word to leave a gate
+    // elsewhere could queue behind the statement's own call.
+    const bool gated = commits_are_likely();
     if (reach.one_round && !reach.writes && !includes(nodes_, catalog::this_node()) &&
-        !commits_are_likely()) {
+        (!gated || gate_is_here())) {
       for (const NodeId node : nodes_) remote::connection_id(node);
-      ungated_ = pg::make_owned<UngatedCut>(
-          [](void* self) { return static_cast<CoordinatedStatement*>(self)->cut(); }, this);
+      one_round_ = pg::make_owned<OneRoundCut>(
+          [](void* self) { return static_cast<CoordinatedStatement*>(self)->cut(); }, this, gated);
     } else {
       cut();
     }
@@ -92,10 +94,10 @@ class CoordinatedStatement final : public StampedStatement {
 
   remote::Call* start(NodeId node, const remote::Service& service, Access access,
                       std::string_view request) override {
-    if (ungated_ != nullptr && access != Access::read) ungated_->give_up();
-    if (ungated_ != nullptr && ungated_->is_open())
-      return ungated_->start(node, stamp_, service, access, request);
-    if (ungated_ != nullptr && stamp_.cut == 0) elog(ERROR, "a statement of one round has begun another");
+    if (one_round_ != nullptr && access != Access::read) one_round_->give_up();
+    if (one_round_ != nullptr && one_round_->is_open())
+      return one_round_->start(node, stamp_, service, access, request);
+    if (one_round_ != nullptr && stamp_.cut == 0) elog(ERROR, "a statement of one round has begun another");
     return StampedStatement::start(node, service, access, request);
   }
 
@@ -110,7 +112,7 @@ class CoordinatedStatement final : public StampedStatement {
   }
 
   pg::Vector<NodeId> nodes_;
-  UngatedCut* ungated_ = nullptr;
+  OneRoundCut* one_round_ = nullptr;
 };
 
 // A statement of a function or trigger that runs on a node. The coordinator begins it, unless it is one call.

@@ -23,6 +23,8 @@ struct NodeMask {
   bool has(NodeId node) const { return (bits >> (node % 64) & 1) != 0; }
 };
 
+bool gate_is_here();
+
 Ticket enter_to_cut(int64 lease_us);
 bool leave_after_cut(Ticket ticket);  // whether no commit got in meanwhile
 void abandon_cut(Ticket ticket);      // raises no error

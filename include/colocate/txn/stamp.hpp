@@ -27,15 +27,18 @@ struct Stamp {
   bool crosscheck;
   bool unpin;            // the statement makes no other call to this node
   bool report_quiet;     // the first reply is a QuietReport
+  bool gated;            // and the gate is held until it arrives
   bool cut_is_optional;  // it is an enclosing statement's, which may not have reached this node
-  uint8 padding[6];
+  uint8 padding[5];
 };
 
-// Lets the coordinator tell whether snapshots that were taken without the gate are a cut.
+// Lets the coordinator tell whether snapshots that were not pinned are a cut.
 struct QuietReport {
-  int64 quiet_us;    // before the snapshot, the node had had no part in a distributed commit for this long
-  int64 age_us;      // of the snapshot
-  int64 repeatable;  // the call has changed nothing so far
+  int64 quiet_us;   // before the snapshot, the node had had no part in a distributed commit for this long
+  int64 age_us;     // of the snapshot
+  bool repeatable;  // the call has changed nothing so far
+  bool leftovers;
+  uint8 padding[6];
 };
 
 // Starts a call whose handler can join_statement.

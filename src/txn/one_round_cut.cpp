@@ -1,13 +1,13 @@
-#include "colocate/txn/ungated_cut.hpp"
+#include "colocate/txn/one_round_cut.hpp"
 
 #include "colocate/pg/server.hpp"
 
 namespace colocate::txn {
 
 // It stands for the call that is made first, and then for the one that replaces it.
-class UngatedCut::Attempt final : public remote::Call {
+class OneRoundCut::Attempt final : public remote::Call {
  public:
-  Attempt(UngatedCut& cut, NodeId node, const remote::Service& service, remote::Access access,
+  Attempt(OneRoundCut& cut, NodeId node, const remote::Service& service, remote::Access access,
           std::string_view request)
       : cut_(&cut),
         node_(node),
@@ -31,8 +31,8 @@ class UngatedCut::Attempt final : public remote::Call {
   remote::Link* awaited_link() override { return call_->awaited_link(); }
 
   // Input is not kept, so it could not be sent twice.
-  void send(std::string_view chunk) override { gated()->send(chunk); }
-  void end_input() override { gated()->end_input(); }
+  void send(std::string_view chunk) override { pinned()->send(chunk); }
+  void end_input() override { pinned()->end_input(); }
 
   void abandon() override {
     if (cut_ != nullptr) std::erase(std::exchange(cut_, nullptr)->attempts_, this);
@@ -44,12 +44,12 @@ class UngatedCut::Attempt final : public remote::Call {
     if (cut_ != nullptr) cut_->check();
     return call_;
   }
-  remote::Call* gated() {
+  remote::Call* pinned() {
     if (cut_ != nullptr) cut_->give_up();
     return call_;
   }
 
-  UngatedCut* cut_;  // null once there is nothing left to check
+  OneRoundCut* cut_;  // null once there is nothing left to check
   const NodeId node_;
   const remote::Service& service_;
   const remote::Access access_;
@@ -58,24 +58,29 @@ class UngatedCut::Attempt final : public remote::Call {
   remote::Call* call_ = nullptr;
 };
 
-UngatedCut::~UngatedCut() { settle(); }
+OneRoundCut::~OneRoundCut() { settle(); }
 
-void UngatedCut::settle() {
+void OneRoundCut::settle() {
   settled_ = true;
+  if (ticket_) abandon_cut(*std::exchange(ticket_, std::nullopt));
   for (Attempt* attempt : attempts_) attempt->detach();
 }
 
-remote::Call* UngatedCut::start(NodeId node, Stamp stamp, const remote::Service& service,
-                                remote::Access access, std::string_view request) {
-  if (attempts_.empty()) started_at_ = pg::steady_clock();
+remote::Call* OneRoundCut::start(NodeId node, Stamp stamp, const remote::Service& service,
+                                 remote::Access access, std::string_view request) {
+  if (started_at_ == 0) {
+    if (gated_) ticket_ = enter_to_cut(kLeaseUs);
+    started_at_ = pg::steady_clock();
+  }
   auto* attempt = pg::make_owned<Attempt>(*this, node, service, access, request);
   attempts_.push_back(attempt);
   stamp.report_quiet = true;
+  stamp.gated = gated_;
   attempt->start(stamp);
   return attempt;
 }
 
-void UngatedCut::check() {
+void OneRoundCut::check() {
   pg::Vector<remote::Call*> unreported;
   for (const Attempt* attempt : attempts_) unreported.push_back(attempt->call());
   bool repeatable = true;
@@ -83,24 +88,28 @@ void UngatedCut::check() {
     const auto arrived = unreported.begin() + static_cast<ptrdiff_t>(remote::wait_for_any(unreported));
     const auto report = remote::Reader((*arrived)->next().value_or("")).get<QuietReport>();
     unreported.erase(arrived);
-    repeatable &= report.repeatable != 0;
+    repeatable &= report.repeatable;
+    note_quiet_time(report.quiet_us);
     const int64 taken_within = pg::steady_clock() - report.age_us - started_at_;
     // The margin is for clocks that run at different speeds.
-    if (report.quiet_us > taken_within + report.age_us / 1000) continue;
-    note_quiet_time(report.quiet_us);
-    if (!repeatable) {
-      ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-              errmsg("could not serialize access due to a concurrent distributed commit"),
-              errdetail("The query had to be run again, but a function in it may have written."),
-              errhint("Declare functions that write as VOLATILE."));
-    }
-    give_up();
-    return;
+    const bool fits = gated_ ? !report.leftovers : report.quiet_us > taken_within + report.age_us / 1000;
+    if (!fits) return retry(repeatable);
   }
+  if (ticket_ && !leave_after_cut(*std::exchange(ticket_, std::nullopt))) return retry(repeatable);
   settle();
 }
 
-void UngatedCut::give_up() {
+void OneRoundCut::retry(bool repeatable) {
+  if (!repeatable) {
+    ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+            errmsg("could not serialize access due to a concurrent distributed commit"),
+            errdetail("The query had to be run again, but a function in it may have written."),
+            errhint("Declare functions that write as VOLATILE."));
+  }
+  give_up();
+}
+
+void OneRoundCut::give_up() {
   if (settled_) return;
   settle();
   for (const Attempt* attempt : attempts_) attempt->call()->abandon();
