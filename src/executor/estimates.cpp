@@ -106,8 +106,9 @@ pg::Vector<Estimate> estimate(std::span<const EstimateRequest> requests) {
   pg::HashMap<NodeId, Batch> batches;
   pg::Vector<std::pair<NodeId, double>> samples;
   for (const EstimateRequest& request : requests) {
-    remote::Writer& out =
-        batches[samples.emplace_back(sample_of(catalog::group(request.group))).first].questions;
+    samples.push_back(request.owner ? std::pair(*request.owner, 1.0)
+                                    : sample_of(catalog::group(request.group)));
+    remote::Writer& out = batches[samples.back().first].questions;
     remote::put_tree(out, request.query);
     out.put(list_length(request.columns));
     for (const int column : pg::each<int>(request.columns)) out.put(column);

@@ -1,5 +1,6 @@
 #include "colocate/planner/sizes.hpp"
 
+#include "colocate/catalog/token.hpp"
 #include "colocate/planner/equality.hpp"
 #include "colocate/planner/shippable.hpp"
 
@@ -19,6 +20,17 @@ const RangeTblRef* filtered_entry(const Node* item, const Node** filter) {
     item = pg::nth<Node>(list->fromlist, 0);
   }
   return pg::try_cast<RangeTblRef>(item);
+}
+
+std::optional<NodeId> owner_of(const Pins& single) {
+  pg::Vector<uint32> hashes;
+  for (size_t i = 0; i < single.key.size(); ++i) {
+    const auto* value = pg::try_cast<Const>(single.pins[0][i].expression);
+    if (value == nullptr) return std::nullopt;
+    hashes.push_back(catalog::ColumnHasher::find(single.key[i], value->consttype)
+                         ->hash({value->constvalue, value->constisnull}));
+  }
+  return catalog::group(single.group).map.owner_of(catalog::combine_hashes(hashes));
 }
 
 List* children_of(const Node* item) {
@@ -99,7 +111,10 @@ void Sizes::prefetch(const Query* query, List* items) {
     }
     List* numbers = NIL;
     for (int i = 1; i <= list_length(columns); ++i) numbers = lappend_int(numbers, i);
-    requests.push_back({scan, table_of(entry->relid).group->id, numbers});
+    const auto pins = Restrictions(scan).pins();
+    const bool pinned = pins && pins->single();
+    requests.push_back(
+        {scan, table_of(entry->relid).group->id, numbers, pinned, pinned ? owner_of(*pins) : std::nullopt});
     asked.push_back(entry->eref);
     tables_.emplace(entry->eref, Table{columns});
   }

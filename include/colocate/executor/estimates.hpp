@@ -8,8 +8,9 @@ namespace colocate::executor {
 struct EstimateRequest {
   const Query* query;  // a SELECT over one group's tables, with no inputs; its Params count as unknown
   GroupId group;
-  List* columns;        // integers: the output columns, from 1, whose distinct values are wanted
-  bool pinned = false;  // it names its keys, so one node's estimate already covers all its rows
+  List* columns;                // integers: the output columns, from 1, whose distinct values are wanted
+  bool pinned = false;          // it names its keys, so one node's estimate already covers all its rows
+  std::optional<NodeId> owner;  // of its key, if known: no other node need be up
 };
 
 // For the whole cluster.
