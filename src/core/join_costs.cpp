@@ -85,7 +85,7 @@ std::optional<JoinPlan> plan_join(const JoinProblem& problem) {
                                                                       {repartition, repartition},
                                                                       {gather, gather}}};
   std::optional<JoinPlan> best;
-  std::tuple<bool, bool, int, double> best_rank;
+  std::tuple<bool, int, double> best_rank;
   for (const auto& [left_movement, right_movement] : kCandidates) {
     if (!possible(problem, left_movement, right_movement)) continue;
     const auto left = price(problem.left, left_movement, problem);
@@ -94,8 +94,7 @@ std::optional<JoinPlan> plan_join(const JoinProblem& problem) {
     const JoinPlan plan{left->plan, right->plan, left->cost + right->cost};
     const int locked_moves = static_cast<int>(problem.left.locked && plan.left.movement != stay) +
                              static_cast<int>(problem.right.locked && plan.right.movement != stay);
-    const std::tuple rank{problem.needs_coordinator && left_movement != gather,
-                          !follows(problem.forced, left_movement, right_movement, plan), locked_moves,
+    const std::tuple rank{!follows(problem.forced, left_movement, right_movement, plan), locked_moves,
                           plan.cost};
     if (!best || rank < best_rank) {
       best = plan;

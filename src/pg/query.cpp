@@ -1,5 +1,7 @@
 #include "colocate/pg/query.hpp"
 
+#include "colocate/pg/permissions.hpp"
+
 extern "C" {
 #include "optimizer/prep.h"
 }
@@ -18,78 +20,6 @@ RangeTblEntry* subquery_entry(Query* subquery, const char* alias) {
   become_subquery(entry, subquery);
   return entry;
 }
-
-#if PG_VERSION_NUM >= 160000
-// Follows the parser: a join nulls its inputs for everything that comes after its own condition.
-class NullingMarker {
- public:
-  explicit NullingMarker(Query* query)
-      : query_(query),
-        nulled_by_(static_cast<Relids*>(palloc0(sizeof(Relids) * (list_length(query->rtable) + 1)))) {}
-
-  void run() {
-    FromExpr* jointree = query_->jointree;
-    List* entries = query_->rtable;
-    mark_from(as_node(jointree));
-    if (List** groups = grouping_expressions(query_)) mark(*groups);
-    query_->jointree = nullptr;
-    query_->rtable = NIL;
-    mark(query_, entries);
-    query_->jointree = jointree;
-    query_->rtable = entries;
-  }
-
- private:
-  void mark(const void* tree) { mark(tree, query_->rtable); }
-
-  void mark(const void* tree, List* entries) {
-    for_each<Var>(tree, [&](Var* var, int depth) {
-      if (static_cast<int>(var->varlevelsup) != depth) return;
-#if PG_VERSION_NUM >= 180000
-      if (rt_fetch(var->varno, entries)->rtekind == RTE_GROUP) return;
-#endif
-      if (var->varno <= list_length(entries)) var->varnullingrels = bms_copy(nulled_by_[var->varno]);
-    });
-  }
-
-  void null_out(const Node* side, int join) {
-    Relids entries = entries_under(side);
-    for (int i = -1; (i = bms_next_member(entries, i)) >= 0;) {
-      nulled_by_[i] = bms_add_member(nulled_by_[i], join);
-    }
-  }
-
-  void mark_from(Node* item) {
-    if (auto* reference = try_cast<RangeTblRef>(item)) {
-      RangeTblEntry* entry = entry_at(query_, reference->rtindex);
-      if (!entry->lateral) return;
-      mark(list_of(as_node(entry->subquery), as_node(entry->functions), as_node(entry->values_lists),
-                   as_node(entry->tablefunc), as_node(entry->tablesample)));
-    } else if (auto* list = try_cast<FromExpr>(item)) {
-      for (auto* child : each<Node>(list->fromlist)) mark_from(child);
-      mark(list->quals);
-    } else if (auto* join = try_cast<JoinExpr>(item)) {
-      mark_from(join->larg);
-      mark_from(join->rarg);
-      mark(join->quals);
-      if (join->jointype == JOIN_LEFT || join->jointype == JOIN_FULL) null_out(join->rarg, join->rtindex);
-      if (join->jointype == JOIN_RIGHT || join->jointype == JOIN_FULL) null_out(join->larg, join->rtindex);
-    }
-  }
-
-  Query* query_;
-  Relids* nulled_by_;
-};
-
-void keep_used_permissions(Query* query) {
-  List* all = std::exchange(query->rteperminfos, NIL);
-  for (auto* entry : each<RangeTblEntry>(query->rtable)) {
-    if (entry->perminfoindex == 0) continue;
-    query->rteperminfos = lappend(query->rteperminfos, getRTEPermissionInfo(all, entry));
-    entry->perminfoindex = list_length(query->rteperminfos);
-  }
-}
-#endif
 
 }  // namespace
 
@@ -279,64 +209,8 @@ void copy_entries(Query* to, const Query* from, Relids keep) {
   }
 #if PG_VERSION_NUM >= 160000
   to->rteperminfos = from->rteperminfos;
+#endif
   keep_used_permissions(to);
-#endif
-}
-
-void add_permission_checks(PlannedStmt* plan, const Query* query) {
-  const auto add_level = [&](const Query* level) {
-    for (auto* entry : each<RangeTblEntry>(level->rtable)) {
-      if (entry->relid == InvalidOid || entry->rtekind == RTE_NAMEDTUPLESTORE) continue;
-      RangeTblEntry* flat = shallow_copy(entry);
-      flat->subquery = nullptr;
-      flat->functions = NIL;
-      flat->tablesample = nullptr;
-      flat->securityQuals = NIL;
-#if PG_VERSION_NUM >= 160000
-      if (entry->perminfoindex != 0) {
-        plan->permInfos = lappend(plan->permInfos, getRTEPermissionInfo(level->rteperminfos, entry));
-        flat->perminfoindex = list_length(plan->permInfos);
-      }
-#endif
-      plan->rtable = lappend(plan->rtable, flat);
-      plan->relationOids = lappend_oid(plan->relationOids, entry->relid);
-    }
-  };
-  const auto add_all = [&](const auto& self, const Query* level) -> void {
-    add_level(level);
-    const auto nests = [](const RangeTblEntry* entry) { return entry->rtekind == RTE_SUBQUERY; };
-    bool nested = level->hasSubLinks || level->cteList != NIL;
-    for (auto* entry : each<RangeTblEntry>(level->rtable)) nested = nested || nests(entry);
-    if (nested) for_each_subquery(level, [&](const Query* subquery) { self(self, subquery); });
-  };
-  add_all(add_all, query);
-}
-
-void remove_view_entries(Query* query) {
-  for_each<RangeTblEntry>(query, [](RangeTblEntry* entry) {
-    if (entry->relkind != RELKIND_VIEW) return;
-    if (entry->rtekind == RTE_RELATION) {
-      *entry = *unused_entry();
-    } else {
-      const bool barrier = entry->security_barrier;
-      become_subquery(entry, entry->subquery);
-      entry->security_barrier = barrier;
-    }
-  });
-}
-
-void drop_unused_permissions([[maybe_unused]] Node* tree) {
-#if PG_VERSION_NUM >= 160000
-  for_each<Query>(tree, [](Query* query) {
-    List* used = NIL;
-    for (auto* entry : each<RangeTblEntry>(query->rtable)) {
-      if (entry->perminfoindex == 0) continue;
-      used = lappend(used, getRTEPermissionInfo(query->rteperminfos, entry));
-      entry->perminfoindex = list_length(used);
-    }
-    query->rteperminfos = used;
-  });
-#endif
 }
 
 const Bitmapset* updated_columns(const Query* query) {
@@ -368,37 +242,6 @@ void flatten_join_aliases(Query* query) {
     });
   }
   for (auto* entry : each<RangeTblEntry>(query->rtable)) entry->joinaliasvars = NIL;
-}
-
-void remove_nulling_marks([[maybe_unused]] Query* query) {
-#if PG_VERSION_NUM >= 160000
-  for_each<Query>(query, [](Query* level) {
-    for_each<Var>(level, [level](Var* var, int depth) {
-      if (static_cast<int>(var->varlevelsup) != depth) return;
-#if PG_VERSION_NUM >= 180000
-      if (entry_at(level, var->varno)->rtekind == RTE_GROUP) return;
-#endif
-      var->varnullingrels = nullptr;
-    });
-  });
-#endif
-}
-
-void ready_for_planning(Query* query) {
-  for_each<Query>(query, [](Query* level) {
-    Relids joins = nullptr;
-    for_each<JoinExpr>(level->jointree, [&](const JoinExpr* join, int depth) {
-      if (depth == 0) joins = bms_add_member(joins, join->rtindex);
-    });
-    for (int index = 1; index <= list_length(level->rtable); ++index) {
-      if (entry_at(level, index)->rtekind == RTE_JOIN && !bms_is_member(index, joins))
-        drop_entry(level, index);
-    }
-#if PG_VERSION_NUM >= 160000
-    NullingMarker(level).run();
-    keep_used_permissions(level);
-#endif
-  });
 }
 
 List** grouping_expressions([[maybe_unused]] Query* query) {

@@ -176,8 +176,7 @@ core::JoinStrategy forced_strategy() { return static_cast<core::JoinStrategy>(fo
 
 int node_count(GroupId group) { return static_cast<int>(catalog::group(group).nodes.size()); }
 
-Exchange::Exchange(const Scope& scope, const Part& left, const Part& right, JoinType type, List* conjuncts,
-                   bool needs_coordinator)
+Exchange::Exchange(const Scope& scope, const Part& left, const Part& right, JoinType type, List* conjuncts)
     : scope_(scope) {
   scope.sizes.prefetch(scope.query, pg::list_of(left.tree, right.tree));
   const auto nodes_of = [](const Part& part) {
@@ -188,7 +187,7 @@ Exchange::Exchange(const Scope& scope, const Part& left, const Part& right, Join
   core::JoinProblem problem{.left = scope.describe(left, type == JOIN_LEFT || type == JOIN_FULL),
                             .right = scope.describe(right, type == JOIN_FULL),
                             .nodes = node_count(group_),
-                            .needs_coordinator = needs_coordinator,
+
                             .forced = forced_strategy()};
   left_.to_other = destination_for(left, right, conjuncts);
   right_.to_other = destination_for(right, left, conjuncts);

@@ -3,6 +3,8 @@
 #include "colocate/executor/aggregates.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/names.hpp"
+#include "colocate/pg/nulling.hpp"
+#include "colocate/pg/permissions.hpp"
 #include "colocate/planner/equality.hpp"
 #include "colocate/planner/shippable.hpp"
 #include "colocate/planner/subqueries.hpp"

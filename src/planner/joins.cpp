@@ -294,7 +294,7 @@ class InnerJoins {
           return true;
         }
         scope_.sizes.prefetch(scope_.query, trees);
-        const Exchange exchange(scope_, a, b, JOIN_INNER, all_, false);
+        const Exchange exchange(scope_, a, b, JOIN_INNER, all_);
         if (!exchange.possible() || (best && best->cost() <= exchange.cost())) continue;
         best.emplace(exchange);
         pair = {i, j};
@@ -327,7 +327,7 @@ Locus bring_together(const Scope& scope, Part& left, Part& right, JoinType type,
     scope.gather(left);
     scope.gather(right);
   } else if (!can_join_in_place(left, right, type, conjuncts)) {
-    const Exchange exchange(scope, left, right, type, conjuncts, false);
+    const Exchange exchange(scope, left, right, type, conjuncts);
     if (!exchange.possible()) elog(ERROR, "no way to bring the sides of a join together");
     exchange.apply(left, right);
   }

@@ -1,6 +1,7 @@
 #include "colocate/planner/normalize.hpp"
 
 #include "colocate/pg/grouping.hpp"
+#include "colocate/pg/nulling.hpp"
 #include "colocate/planner/placement.hpp"
 #include "colocate/planner/shippable.hpp"
 

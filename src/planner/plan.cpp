@@ -8,6 +8,7 @@
 #include "colocate/executor/user_code.hpp"
 #include "colocate/executor/write_guard.hpp"
 #include "colocate/pg/boundary.hpp"
+#include "colocate/pg/permissions.hpp"
 #include "colocate/planner/cursor_rows.hpp"
 #include "colocate/planner/function_call.hpp"
 #include "colocate/planner/normalize.hpp"

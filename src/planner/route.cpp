@@ -4,6 +4,7 @@
 #include "colocate/executor/routing.hpp"
 #include "colocate/executor/session_functions.hpp"
 #include "colocate/executor/statement.hpp"
+#include "colocate/pg/permissions.hpp"
 #include "colocate/pg/query.hpp"
 #include "colocate/planner/literals.hpp"
 #include "colocate/planner/shape.hpp"

@@ -1,6 +1,7 @@
 #include "colocate/planner/sizes.hpp"
 
 #include "colocate/catalog/token.hpp"
+#include "colocate/pg/nulling.hpp"
 #include "colocate/planner/equality.hpp"
 #include "colocate/planner/shippable.hpp"
 

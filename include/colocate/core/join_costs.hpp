@@ -36,8 +36,8 @@ struct JoinProblem {
   JoinSide left;
   JoinSide right;
   int nodes = 1;
-  bool hashable = false;           // some equality can place both sides
-  bool needs_coordinator = false;  // the condition cannot run on a node
+  bool hashable = false;  // some equality can place both sides
+
   JoinStrategy forced = JoinStrategy::automatic;
 };
 

@@ -84,26 +84,11 @@ void for_each_sublink(const void* expression, Visit&& visit) {
   });
 }
 
-// Makes the plan lock the relations of `query`, at all its levels, and check its privileges.
-void add_permission_checks(PlannedStmt* plan, const Query* query);
-
-// Drops the entries that remain of views, which serve only to check privileges.
-void remove_view_entries(Query* query);
-
-// From PostgreSQL 16 on, an entry's privileges are listed apart from it, and stay when it is replaced.
-void drop_unused_permissions(Node* tree);
-
 // The columns that an UPDATE, or ON CONFLICT, assigns, offset by FirstLowInvalidHeapAttributeNumber.
 const Bitmapset* updated_columns(const Query* query);
 
 // Replaces references to joins' columns, in this level, by what they stand for.
 void flatten_join_aliases(Query* query);
-
-// From PostgreSQL 16 a Var lists the outer joins that may null it. Trees are rearranged without these marks,
-// and get them back before they are planned, when the entries of joins that are gone are dropped too. Both
-// functions cover all levels.
-void remove_nulling_marks(Query* query);
-void ready_for_planning(Query* query);
 
 // The expressions of PostgreSQL 18's grouping entry, or null where the target list holds them.
 List** grouping_expressions(Query* query);

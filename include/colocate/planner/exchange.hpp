@@ -52,9 +52,8 @@ int node_count(GroupId group);
 // The cheapest way to join two parts that are not colocated.
 class Exchange {
  public:
-  // `conjuncts` hold for every pair of rows that joins. `needs_coordinator` if one cannot run on a node.
-  Exchange(const Scope& scope, const Part& left, const Part& right, JoinType type, List* conjuncts,
-           bool needs_coordinator);
+  // `conjuncts` hold for every pair of rows that joins.
+  Exchange(const Scope& scope, const Part& left, const Part& right, JoinType type, List* conjuncts);
 
   bool possible() const { return plan_.has_value(); }
   double cost() const { return plan_->cost; }
