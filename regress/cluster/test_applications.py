@@ -33,6 +33,7 @@ class Applications(ClusterTestCase):
     def setUp(self):
         self.database = self._testMethodName
         self.cluster.create_database(self.database)
+        self.addCleanup(self.cluster.drop_database, self.database)
         self.home.sql("GRANT ALL ON SCHEMA public TO shop", self.database)
         self.environment = {**os.environ, "PGHOST": "127.0.0.1", "PGPORT": str(self.home.port), "PGUSER": "shop",
                             "PGDATABASE": self.database}
