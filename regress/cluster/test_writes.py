@@ -51,6 +51,26 @@ class Concurrency(WritesTestCase):
         with self.assertSqlState("0A000", "tally"):
             self.connect().execute("INSERT INTO vote SELECT generate_series(1, 20)")
 
+    def test_trigger_never_mistakes_a_permanent_table_for_a_temporary_one(self):
+        self.home.sql("""CREATE TABLE audit (id int); CREATE TABLE sale (id int);
+                         SELECT create_distributed_table('sale', 'id'), create_distributed_table('audit', 'id');
+                         CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
+                           AS 'BEGIN INSERT INTO audit VALUES (new.id); RETURN NULL; END';
+                         CREATE TRIGGER note AFTER INSERT ON sale FOR EACH ROW EXECUTE FUNCTION note()""")
+        run = self.connect().execute
+        run("INSERT INTO sale VALUES (1)")
+        run("CREATE TEMPORARY TABLE audit (id int)")
+        run("RESET ALL")
+        with self.assertSqlState("0A000", 'temporary table "audit"'):
+            run("INSERT INTO sale VALUES (1)")
+        run("INSERT INTO public.audit SELECT id + 1 FROM public.audit AS audit")
+        run("ALTER FUNCTION note SET search_path = public, pg_temp")
+        run("INSERT INTO sale VALUES (3)")
+        run("ALTER FUNCTION note RESET ALL")
+        run("DROP TABLE pg_temp.audit")
+        run("INSERT INTO sale VALUES (4)")
+        self.assertEqual(run("SELECT id FROM audit ORDER BY id").fetchall(), [(1,), (2,), (3,), (4,)])
+
     def test_reference_counters_lose_no_update(self):
         self.home.sql("""CREATE TABLE keyed (id int PRIMARY KEY, n int); CREATE TABLE keyless (n int);
                          SELECT create_reference_table('keyed'), create_reference_table('keyless');

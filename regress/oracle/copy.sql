@@ -146,3 +146,29 @@ COPY one (id) FROM stdin;
 RESET ROLE;
 DROP OWNED BY regress_loader;
 DROP ROLE regress_loader;
+
+-- A default sees the earlier lines, and the triggers of different nodes lose no update.
+CREATE TABLE tally (n int);
+INSERT INTO tally VALUES (0);
+CREATE TABLE ticket (id int, no int);
+SELECT create_reference_table('tally'), create_distributed_table('ticket', 'id');
+CREATE FUNCTION next_no() RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT count(*) + 1 FROM ticket); END';
+CREATE FUNCTION add_one() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN UPDATE tally SET n = n + 1; RETURN NULL; END';
+ALTER TABLE ticket ALTER no SET DEFAULT next_no();
+CREATE TRIGGER add_one AFTER INSERT ON ticket FOR EACH ROW EXECUTE FUNCTION add_one();
+\copy (SELECT i, 0 FROM generate_series(1, 60) i) TO 'results/copy.csv'
+\copy ticket FROM 'results/copy.csv'
+TABLE tally;
+CREATE FUNCTION add_all() RETURNS trigger LANGUAGE plpgsql AS
+  'BEGIN UPDATE tally SET n = n + (SELECT sum(no) FROM added); RETURN NULL; END';
+CREATE TRIGGER add_all AFTER INSERT ON ticket REFERENCING NEW TABLE added EXECUTE FUNCTION add_all();
+COPY ticket (id) FROM stdin;
+1
+1
+2
+3
+4
+1
+\.
+SELECT * FROM ticket WHERE no > 0 ORDER BY no;
+TABLE tally;

@@ -19,6 +19,11 @@ SELECT reltuples FROM pg_class WHERE relname = 'item';
 DELETE FROM item WHERE id > 1000;
 VACUUM item;
 SELECT reltuples FROM pg_class WHERE relname = 'item';
+CREATE INDEX ON item (t);
+CREATE INDEX CONCURRENTLY ON item (m);
+ALTER TABLE item ADD UNIQUE (id, t);
+REINDEX TABLE item;
+SELECT reltuples FROM pg_class WHERE relname = 'item';
 
 CREATE TABLE part (id int, v int) PARTITION BY RANGE (v);
 CREATE TABLE part_low PARTITION OF part FOR VALUES FROM (0) TO (100);

@@ -6,6 +6,7 @@
 #include "colocate/executor/session_commands.hpp"
 #include "colocate/executor/session_functions.hpp"
 #include "colocate/executor/statistics.hpp"
+#include "colocate/executor/temporary_names.hpp"
 #include "colocate/executor/write_guard.hpp"
 #include "colocate/pg/boundary.hpp"
 
@@ -20,6 +21,7 @@ needs_fmgr_hook_type next_needs_fmgr;
 void executor_start(QueryDesc* statement, int eflags) {
   pg::boundary([&] {
     executor::send_reference_changes();
+    executor::refuse_hidden_tables(statement);
     next_executor_start(statement, eflags);
     if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) != 0) return;
     executor::start_guards(statement);
@@ -47,9 +49,12 @@ void process_utility(PlannedStmt* statement, const char* text, bool read_only_tr
       CommandCounterIncrement();
       return;
     }
+    const executor::RecordedSizes sizes(command);
     next_process_utility(executor::bind_call_arguments(statement), text, read_only_tree, context, parameters,
                          environment, destination, completion);
+    sizes.restore();
     executor::repeat_session_command(command);
+    executor::note_temporary_name(command);
     if (IsA(command, VacuumStmt)) executor::gather_statistics(reinterpret_cast<const VacuumStmt*>(command));
   });
 }
@@ -79,6 +84,7 @@ void install_writes() {
   next_process_utility = chain(ProcessUtility_hook, process_utility, standard_ProcessUtility);
   next_needs_fmgr = std::exchange(needs_fmgr_hook, needs_fmgr);
   RegisterSubXactCallback(on_subtransaction, nullptr);
+  executor::install_temporary_names();
 }
 
 }  // namespace colocate::entry

@@ -6,6 +6,7 @@
 #include "colocate/executor/row_owner.hpp"
 #include "colocate/executor/session_functions.hpp"
 #include "colocate/executor/statement_triggers.hpp"
+#include "colocate/executor/user_code.hpp"
 #include "colocate/pg/copy.hpp"
 #include "colocate/pg/walk.hpp"
 #include "colocate/pg/writing.hpp"
@@ -86,6 +87,13 @@ Load choose_load(Relation table, const catalog::Table& placement, bool has_state
   return plain && placement.kind != catalog::TableKind::reference ? Load::bulk : Load::insert;
 }
 
+Pace choose_pace(Relation table, Load load, const List* expressions) {
+  if (calls_volatile_table_user(expressions)) return Pace::row_by_row;
+  const bool independent = load == Load::bulk && !may_call_nodes(expressions) &&
+                           !has_row_triggers_using_tables(RelationGetRelid(table));
+  return independent ? Pace::together : Pace::in_turn;
+}
+
 // Reads the input to its end and gives each row to the loader.
 void route_rows(CopyFromState copy, const Query* insert, Load load, RowLoader& loader) {
   Relation table = copy->rel;
@@ -133,7 +141,7 @@ uint64 load_nodes(CopyFromState copy, const Query* insert, const List* expressio
   if (triggers) triggers->fire_before();
 
   const Load load = choose_load(copy->rel, catalog::table(RelationGetRelid(copy->rel)), triggers != nullptr);
-  RowLoader loader(copy->rel, copy->attnumlist, load, load == Load::bulk && !may_call_nodes(expressions));
+  RowLoader loader(copy->rel, copy->attnumlist, load, choose_pace(copy->rel, load, expressions));
   route_rows(copy, insert, load, loader);
   const uint64 stored = loader.finish();
   pg::report_skipped_rows(copy);

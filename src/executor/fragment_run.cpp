@@ -5,6 +5,7 @@
 #include "colocate/executor/input_rows.hpp"
 #include "colocate/executor/producer.hpp"
 #include "colocate/executor/statement_triggers.hpp"
+#include "colocate/executor/temporary_names.hpp"
 #include "colocate/pg/executing.hpp"
 #include "colocate/remote/portable_tree.hpp"
 
@@ -64,6 +65,7 @@ class FragmentRun {
   QueryDesc* start(const txn::StatementOnNode& statement) {
     query_ = CreateQueryDesc(plan_, source_text(), statement.snapshot, statement.crosscheck, None_Receiver,
                              arguments_, environment_, header.explain.instrument);
+    trust_names_of(query_);
     as_opener([&] { ExecutorStart(query_, header.explain.only ? EXEC_FLAG_EXPLAIN_ONLY : 0); });
     if (fragment_->writes() || plan_->rowMarks != NIL)
       query_->estate->es_output_cid = statement.output_command;

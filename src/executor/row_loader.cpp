@@ -175,9 +175,9 @@ size_t index_of(std::span<const NodeId> nodes, NodeId node) {
 
 }  // namespace
 
-RowLoader::RowLoader(Relation table, List* columns, Load load, bool stream)
+RowLoader::RowLoader(Relation table, List* columns, Load load, Pace pace)
     : load_(load),
-      stream_(stream),
+      pace_(pace),
       codec_(RelationGetDescr(table)),
       spool_columns_(CreateTemplateTupleDesc(1)),
       nodes_(catalog::table(RelationGetRelid(table)).group->nodes),
@@ -202,13 +202,25 @@ bool RowLoader::add(NodeId node, TupleTableSlot* row, uint64 line, std::string_v
   if (shown > 0)
     text.copy(static_cast<char*>(memset(chunk.extend(MAXALIGN(shown)), 0, MAXALIGN(shown))), shown);
   codec_.put(chunk, row);
-  return chunk.size() >= kChunkBytes;
+  return pace_ == Pace::row_by_row || chunk.size() >= kChunkBytes;
 }
 
 remote::Call* RowLoader::start(NodeId node) {
+  if (!loaded_.empty() && loaded_.front() != node) check_single_node(std::array{loaded_.front(), node});
   loaded_.push_back(node);
-  check_single_node(loaded_);
   return statement_->start(node, kLoad, remote::Access::write, request_.view());
+}
+
+void RowLoader::store_at_once(NodeId node, std::string_view chunk) {
+  MemoryContext context = pg::new_context(CurrentMemoryContext, "colocate COPY row");
+  pg::in_context(context, [&] {
+    remote::Call* call = start(node);
+    call->send(chunk);
+    call->end_input();
+    stored_ += rows_stored(call);
+  });
+  MemoryContextDelete(context);
+  CommandCounterIncrement();
 }
 
 void RowLoader::flush(NodeId node) {
@@ -216,7 +228,11 @@ void RowLoader::flush(NodeId node) {
   const std::string_view chunk = destination.chunk.view();
   if (chunk.empty()) return;
   pg::in_context(context_, [&] {
-    if (stream_) {
+    if (pace_ == Pace::row_by_row) {
+      store_at_once(node, chunk);
+      return;
+    }
+    if (pace_ == Pace::together) {
       if (!destination.call) destination.call = start(node);
       destination.call->send(chunk);
       return;
@@ -247,16 +263,15 @@ uint64 RowLoader::finish() {
   for (Destination& destination : destinations_) {
     if (destination.call) destination.call->end_input();
   }
-  uint64 stored = 0;
   for (const NodeId node : nodes_) {
     Destination& destination = destinations_[index_of(nodes_, node)];
     if (destination.spool) {
       destination.call = start(node);
       send_spool(destination);
     }
-    if (destination.call) stored += rows_stored(destination.call);
+    if (destination.call) stored_ += rows_stored(destination.call);
   }
-  return stored;
+  return stored_;
 }
 
 }  // namespace colocate::executor

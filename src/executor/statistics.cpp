@@ -140,7 +140,49 @@ List* all_tables() {
   return tables;
 }
 
+const RangeVar* table_to_index(const Node* command) {
+  switch (nodeTag(command)) {
+    case T_IndexStmt: return reinterpret_cast<const IndexStmt*>(command)->relation;
+    case T_ReindexStmt: return reinterpret_cast<const ReindexStmt*>(command)->relation;
+    case T_AlterTableStmt: return reinterpret_cast<const AlterTableStmt*>(command)->relation;
+    default: return nullptr;
+  }
+}
+
+// Takes no lock. Zero if the relation is gone.
+TableSize recorded_size(Oid relation) {
+  HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(relation));
+  if (!row) return {};
+  const auto* entry = reinterpret_cast<Form_pg_class>(GETSTRUCT(row));
+  const TableSize size{entry->reltuples, static_cast<double>(entry->relpages)};
+  ReleaseSysCache(row);
+  return size;
+}
+
 }  // namespace
+
+RecordedSizes::RecordedSizes(const Node* command) {
+  const RangeVar* name = table_to_index(command);
+  if (!name || name->catalogname || !catalog::active()) return;
+  const Oid table = RangeVarGetRelid(name, NoLock, true);
+  if (!OidIsValid(table) || own_share(catalog::table(table)) > 0) return;
+  for (const Oid member : pg::each<Oid>(find_all_inheritors(table, NoLock, nullptr))) {
+    const TableSize size = recorded_size(member);
+    if (size.rows > 0 && get_rel_relkind(member) == RELKIND_RELATION) sizes_.emplace_back(member, size);
+  }
+}
+
+void RecordedSizes::restore() const {
+  if (sizes_.empty()) return;
+  CommandCounterIncrement();
+  for (const auto& [relid, size] : sizes_) {
+    if (recorded_size(relid).rows > 0) continue;
+    Relation table = try_relation_open(relid, AccessShareLock);
+    if (!table) continue;
+    pg::set_table_size(table, size.rows, size.pages);
+    relation_close(table, NoLock);
+  }
+}
 
 TableSize whole_size(Oid table) {
   const catalog::Table& placement = catalog::table(table);

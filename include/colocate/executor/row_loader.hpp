@@ -12,12 +12,17 @@ enum class Load : uint8 {
   insert,  // nodes run an INSERT over them, with its triggers, partitions and guards
 };
 
+// A node that is being loaded serves nothing else.
+enum class Pace : uint8 {
+  together,    // all nodes at once, so nothing else may call a node meanwhile
+  in_turn,     // the rows are spooled, and the nodes then loaded one after another
+  row_by_row,  // each row is stored before the next is read
+};
+
 // Lives in the memory context that is current when it is made.
 class RowLoader {
  public:
-  // A node that is being loaded serves nothing else. So unless `stream` promises that nothing else calls a
-  // node meanwhile, the rows are spooled and the nodes loaded in turn.
-  RowLoader(Relation table, List* columns, Load load, bool stream);
+  RowLoader(Relation table, List* columns, Load load, Pace pace);
 
   // `line` and `text` name the row's source in errors. Returns whether to call flush(node).
   bool add(NodeId node, TupleTableSlot* row, uint64 line, std::string_view text);
@@ -26,6 +31,7 @@ class RowLoader {
   // Returns the number of rows stored.
   uint64 finish();
 
+  // A node appears once for each statement that it ran.
   std::span<const NodeId> nodes_loaded() const { return loaded_; }
 
  private:
@@ -37,10 +43,11 @@ class RowLoader {
 
   remote::Call* start(NodeId node);
   void send_spool(Destination& destination);
+  void store_at_once(NodeId node, std::string_view chunk);
 
   MemoryContext context_ = CurrentMemoryContext;
   Load load_;
-  bool stream_;
+  Pace pace_;
   remote::RowCodec codec_;
   remote::Writer request_;
   TupleDesc spool_columns_;
@@ -48,6 +55,7 @@ class RowLoader {
   std::span<const NodeId> nodes_;
   pg::Vector<Destination> destinations_;  // as nodes_
   pg::Vector<NodeId> loaded_;
+  uint64 stored_ = 0;
 };
 
 }  // namespace colocate::executor
