@@ -46,20 +46,6 @@ void remove_view_entries(Query* query) {
   });
 }
 
-void drop_unused_permissions([[maybe_unused]] Node* tree) {
-#if PG_VERSION_NUM >= 160000
-  for_each<Query>(tree, [](Query* query) {
-    List* used = NIL;
-    for (auto* entry : each<RangeTblEntry>(query->rtable)) {
-      if (entry->perminfoindex == 0) continue;
-      used = lappend(used, getRTEPermissionInfo(query->rteperminfos, entry));
-      entry->perminfoindex = list_length(used);
-    }
-    query->rteperminfos = used;
-  });
-#endif
-}
-
 void keep_used_permissions([[maybe_unused]] Query* query) {
 #if PG_VERSION_NUM >= 160000
   List* all = std::exchange(query->rteperminfos, NIL);

@@ -3,7 +3,6 @@
 #include "colocate/remote/portable_tree.hpp"
 
 #include "colocate/pg/memory.hpp"
-#include "colocate/pg/query.hpp"
 #include "colocate/pg/walk.hpp"
 #include "colocate/remote/rows.hpp"
 
@@ -187,7 +186,6 @@ void put_tree(Writer& out, const void* tree) {
   });
   // Only the client's row description uses a column's origin, which may be a temporary table.
   pg::for_each<TargetEntry>(bare, [](TargetEntry* entry) { entry->resorigtbl = InvalidOid; });
-  pg::drop_unused_permissions(bare);
   put_text_with_names(out, nodeToString(bare));
   out.append(values.view());
 }

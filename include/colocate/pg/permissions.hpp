@@ -11,9 +11,6 @@ void add_permission_checks(PlannedStmt* plan, const Query* query);
 // Drops the entries that remain of views, which serve only to check privileges.
 void remove_view_entries(Query* query);
 
-// From PostgreSQL 16 on, an entry's privileges are listed apart from it, and stay when it is replaced.
-void drop_unused_permissions(Node* tree);
-
 // Forgets the privileges for entries that this level no longer has.
 void keep_used_permissions(Query* query);
 
