@@ -15,6 +15,30 @@ class Isolation(BankTestCase):
             lambda: {session.execute("SELECT sum(balance) FROM account").fetchone()[0] for session in sessions}, 300)
         self.assertEqual(set().union(*totals), {TOTAL})
 
+    def test_exchanges_and_copies_from_a_worker_are_whole(self):
+        session = self.connect(self.node_a)
+        session.execute("""SET colocate.enable_repartition_joins = on; CREATE TABLE sink (id int, balance int);
+                           SELECT create_distributed_table('sink', 'id')""")
+        queries = ["SELECT sum(x.balance), sum(y.balance) FROM account x JOIN account y ON x.id = 41 - y.id",
+                   """WITH copied AS (INSERT INTO sink SELECT id + 1, balance FROM account RETURNING balance)
+                      SELECT sum(balance) FROM copied"""]
+        totals = self.while_transferring(lambda: {n for q in queries for n in session.execute(q).fetchone()}, 80)
+        self.assertEqual(set().union(*totals), {TOTAL})
+
+    def test_stable_functions_share_the_snapshot_of_their_statement(self):
+        self.home.sql("""
+            CREATE FUNCTION balance_of(key int) RETURNS int STABLE LANGUAGE plpgsql
+            AS 'BEGIN RETURN (SELECT balance FROM account WHERE id = key); END';
+            CREATE FUNCTION through(key int) RETURNS int STABLE LANGUAGE plpgsql
+            AS 'BEGIN RETURN balance_of(key); END'""")
+        queries = [f"SELECT balance_of({self.a}) + through({self.b})",
+                   f"SELECT balance + through({self.b}) FROM account WHERE id = {self.a}",
+                   f"SELECT sum(balance_of({self.a + self.b} - id)) FROM account WHERE id IN ({self.a}, {self.b})"]
+        for node in self.home, self.node_a:
+            session = self.connect(node)
+            totals = self.while_transferring(lambda: [session.execute(q).fetchone()[0] for q in queries], 60)
+            self.assertEqual(set(map(tuple, totals)), {(200, 200, 200)})
+
     def test_totals_are_whole_between_bursts_of_commits(self):
         session = self.connect()
         totals = self.while_transferring(

@@ -71,8 +71,10 @@ void run_utility(PlannedStmt* plan, const char* text, bool read_only_tree, Proce
 }
 
 void start_executor(QueryDesc* query, int eflags) {
-  if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0) pg::boundary([&] { txn::before_query(query); });
+  MemoryContext cut =
+      eflags & EXEC_FLAG_EXPLAIN_ONLY ? nullptr : pg::boundary([&] { return txn::before_query(query); });
   (next_executor_start ? next_executor_start : standard_ExecutorStart)(query, eflags);
+  if (cut != nullptr) MemoryContextSetParent(cut, query->estate->es_query_cxt);
 }
 
 void on_log(ErrorData* report) {

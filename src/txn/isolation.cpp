@@ -9,6 +9,8 @@
 #include "colocate/remote/server.hpp"
 #include "colocate/txn/cut.hpp"
 #include "colocate/txn/in_doubt.hpp"
+#include "colocate/txn/stable_functions.hpp"
+#include "colocate/txn/stamp.hpp"
 
 extern "C" {
 #include "access/xlog.h"
@@ -82,18 +84,47 @@ void claim_for_serializable(NodeId node) {
   remote::start_control(link, catch_up_service, remote::bytes_of(commits_in_flight(node)))->finish();
 }
 
-// The snapshot of a STABLE function's query is its caller's, which is registered more than once, and stays.
+// A STABLE function's query has its caller's snapshot, which is then registered more than once. A fragment
+// has its statement's.
+bool has_snapshot_of_its_own(const QueryDesc* query) {
+  Snapshot snapshot = query->snapshot;
+  return snapshot != nullptr && snapshot->copied && snapshot->regd_count == 1 &&
+         original_of(snapshot) == snapshot && !IsInParallelMode();
+}
+
+struct SharedCut {
+  Snapshot snapshot;
+  pg::Vector<NodeId> nodes;
+  CutId cut;
+};
+
+std::vector<const SharedCut*> shared_cuts;
+
+// Nobody knows yet which nodes the functions will read, so the cut is of all that are up.
+MemoryContext share_cut(Snapshot snapshot) {
+  if (!can_reach(kHomeNode)) return nullptr;
+  MemoryContext memory = pg::new_context(CurrentMemoryContext, "colocate shared cut");
+  SharedCut* shared = pg::in_context(memory, [&] { return pg::make<SharedCut>(snapshot); });
+  std::copy_if(catalog::node_ids().begin(), catalog::node_ids().end(), std::back_inserter(shared->nodes),
+               can_reach);
+  shared->cut = take_cut(shared->nodes);
+  advance_snapshot(snapshot, pinned_snapshot(shared->cut));
+  pg::on_reset(memory, [shared] {
+    std::erase(shared_cuts, shared);
+    release_cut(shared->cut, shared->nodes);
+  });
+  shared_cuts.push_back(shared);
+  return memory;
+}
+
 void catch_up(QueryDesc* query) {
   static uint64 version_seen = 0;
   const uint64 version = in_doubt_version();
   if (version == version_seen && quiet_for() != 0) return;
-  Snapshot snapshot = query->snapshot;
-  if (snapshot == nullptr || !snapshot->copied || snapshot->regd_count != 1 || IsInParallelMode() ||
-      !has_other_nodes())
-    return;
+  if (!has_other_nodes()) return;
   await_commits(commits_in_flight(catalog::this_node()), query->plannedstmt->relationOids);
   version_seen = in_doubt_version();
-  advance_snapshot(snapshot, GetLatestSnapshot());
+  advance_snapshot(query->snapshot, GetLatestSnapshot());
 }
 
 const remote::Service export_service("export snapshot", [](remote::Request&) {
@@ -136,13 +167,29 @@ int exporter_of(const char* snapshot) {
 
 }  // namespace
 
-void before_query(QueryDesc* query) {
-  if (!is_clients_backend()) return;
-  if (!IsolationUsesXactSnapshot()) {
-    if (query->plannedstmt->relationOids != NIL) catch_up(query);
-  } else if (!IsolationIsSerializable() && !transaction.has_cut && has_other_nodes()) {
-    cut_repeatable_read(query->snapshot);
+MemoryContext before_query(QueryDesc* query) {
+  if (!is_clients_backend()) return nullptr;
+  if (IsolationUsesXactSnapshot()) {
+    if (!IsolationIsSerializable() && !transaction.has_cut && has_other_nodes())
+      cut_repeatable_read(query->snapshot);
+    return nullptr;
   }
+  const PlannedStmt* plan = query->plannedstmt;
+  if (!has_snapshot_of_its_own(query)) return nullptr;
+  if (plan->invalItems != NIL && has_other_nodes() && calls_stable_reader(plan))
+    return share_cut(query->snapshot);
+  if (plan->relationOids != NIL) catch_up(query);
+  return nullptr;
+}
+
+CutId shared_cut(Snapshot snapshot, std::span<const NodeId> nodes) {
+  for (const SharedCut* shared : shared_cuts) {
+    if (shared->snapshot == original_of(snapshot) &&
+        std::includes(shared->nodes.begin(), shared->nodes.end(), nodes.begin(), nodes.end())) {
+      return shared->cut;
+    }
+  }
+  return 0;
 }
 
 void check_own_rows(const PlannedStmt* plan) {

@@ -49,6 +49,7 @@ class StampedRequest final : public remote::Request {
   }
 
   const Stamp stamp;
+  Snapshot joined = nullptr;
   std::optional<CommandId> sees_before;  // in this node's numbers, once joined
 
  private:
@@ -108,9 +109,14 @@ remote::Call* start_stamped(NodeId node, Stamp stamp, const remote::Service& ser
 }
 
 const Stamp* enclosing_stamp(Snapshot snapshot) {
-  const bool same =
-      current != nullptr && current->sees_before == snapshot->curcid && snapshot->regd_count > 1;
+  const bool same = current != nullptr && current->joined == snapshot;
   return same && current->stamp.commands == Commands::coordinators ? &current->stamp : nullptr;
+}
+
+Snapshot original_of(Snapshot snapshot) {
+  return current != nullptr && current->joined == snapshot && current->stamp.own_snapshot
+             ? current->stamp.own_snapshot
+             : snapshot;
 }
 
 StatementOnNode join_statement(List* relations) {
@@ -128,7 +134,8 @@ StatementOnNode join_statement(List* relations) {
   PopActiveSnapshot();
   PushCopiedSnapshot(snapshot);
   UnregisterSnapshot(snapshot);
-  GetActiveSnapshot()->curcid = *current->sees_before;
+  current->joined = GetActiveSnapshot();
+  current->joined->curcid = *current->sees_before;
 
   Snapshot crosscheck = stamp.own_crosscheck;
   if (stamp.crosscheck && stamp.commands != Commands::callees) crosscheck = GetTransactionSnapshot();

@@ -76,7 +76,9 @@ class CoordinatedStatement final : public StampedStatement {
   CoordinatedStatement(Snapshot snapshot, Snapshot crosscheck, const Reach& reach)
       : StampedStatement(snapshot, crosscheck, reach) {
     check_isolation(reach.nodes);
-    if (!needs_cut(reach)) return;
+    stamp_.cut = shared_cut(snapshot, reach.nodes);
+    stamp_.cut_is_shared = stamp_.cut != 0;
+    if (stamp_.cut_is_shared || !needs_cut(reach)) return;
     nodes_.assign(reach.nodes.begin(), reach.nodes.end());
     stamp_.unpin = reach.one_round;
     // This node's snapshot is in use from the start, so it could not be taken again. The word to leave a gate
@@ -162,11 +164,13 @@ class RelayedStatement final : public StampedStatement {
       : StampedStatement(snapshot, crosscheck, reach) {
     if (reach.nodes.empty() || (reach.nodes.size() == 1 && reach.nodes[0] == catalog::this_node())) return;
     const Stamp* enclosing = reach.writes ? nullptr : enclosing_stamp(snapshot);
-    if (needs_cut(reach) || !reach.one_round || IsolationUsesXactSnapshot()) {
+    const bool has_cut = enclosing != nullptr && enclosing->cut_is_shared;
+    if (!has_cut && (needs_cut(reach) || !reach.one_round || IsolationUsesXactSnapshot())) {
       begin_at_coordinator(reach, enclosing);
     } else if (enclosing != nullptr) {
       stamp_.sees_before = stamp_.output = enclosing->sees_before;
       stamp_.cut = enclosing->cut;
+      stamp_.cut_is_shared = has_cut;
       stamp_.cut_is_optional = true;
       stamp_.in_flight.any = true;
     } else {

@@ -1,14 +1,18 @@
 // What a transaction's isolation level asks of its statements across nodes.
 #pragma once
 
-#include "colocate/core/placement_map.hpp"
-#include "colocate/pg/postgres.hpp"
+#include "colocate/txn/cut.hpp"
 
 namespace colocate::txn {
 
 // Called as any query starts, since one that reads only this node's rows begins no Statement. REPEATABLE READ
 // takes its cut, and READ COMMITTED catches up with commits in flight.
-void before_query(QueryDesc* query);
+// Returns null, or a context that must last as long as the query.
+MemoryContext before_query(QueryDesc* query);
+
+// The cut that a query has taken for itself and its STABLE functions, which all run under `snapshot`. Zero
+// unless there is one and it covers `nodes`.
+CutId shared_cut(Snapshot snapshot, std::span<const NodeId> nodes);
 
 // Raises an error unless a transaction above READ COMMITTED can keep its promise on `nodes`.
 void check_isolation(std::span<const NodeId> nodes);

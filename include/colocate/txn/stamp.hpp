@@ -28,8 +28,9 @@ struct Stamp {
   bool unpin;            // the statement makes no other call to this node
   bool report_quiet;     // the first reply is a QuietReport
   bool gated;            // and the gate is held until it arrives
+  bool cut_is_shared;    // it is of all nodes, for STABLE functions to use too
   bool cut_is_optional;  // it is an enclosing statement's, which may not have reached this node
-  uint8 padding[5];
+  uint8 padding[4];
 };
 
 // Lets the coordinator tell whether snapshots that were not pinned are a cut.
@@ -48,5 +49,8 @@ remote::Call* start_stamped(NodeId node, Stamp stamp, const remote::Service& ser
 // On a node: the stamp of the statement being served, if `snapshot` is that statement's. A STABLE function's
 // is.
 const Stamp* enclosing_stamp(Snapshot snapshot);
+
+// The snapshot of the in-process statement that `snapshot` is a copy of, or else itself.
+Snapshot original_of(Snapshot snapshot);
 
 }  // namespace colocate::txn
