@@ -139,6 +139,9 @@ PlannedStmt* plan_by_shape(Query* query, const char* text) {
   plan->stmt_location = query->stmt_location;
   plan->stmt_len = query->stmt_len;
   pg::add_permission_checks(plan, query);
+  // The statement's snapshot depends on its tables and functions, and is settled before a plan is chosen.
+  bool row_security;
+  extract_query_dependencies(pg::as_node(query), &plan->relationOids, &plan->invalItems, &row_security);
 
   const Extracted extracted = extract_literals(query);
   Stub* stub = Stub::create();
