@@ -88,8 +88,8 @@ void claim_for_serializable(NodeId node) {
 // has its statement's.
 bool has_snapshot_of_its_own(const QueryDesc* query) {
   Snapshot snapshot = query->snapshot;
-  return snapshot != nullptr && snapshot->copied && snapshot->regd_count == 1 &&
-         original_of(snapshot) == snapshot && !IsInParallelMode();
+  return snapshot != nullptr && snapshot->copied && snapshot->regd_count == 1 && !is_statements(snapshot) &&
+         !IsInParallelMode();
 }
 
 struct SharedCut {
@@ -183,8 +183,9 @@ MemoryContext before_query(QueryDesc* query) {
 }
 
 CutId shared_cut(Snapshot snapshot, std::span<const NodeId> nodes) {
+  const Stamp* relayed = enclosing_stamp(snapshot);
   for (const SharedCut* shared : shared_cuts) {
-    if (shared->snapshot == original_of(snapshot) &&
+    if ((shared->snapshot == original_of(snapshot) || (relayed != nullptr && relayed->cut == shared->cut)) &&
         std::includes(shared->nodes.begin(), shared->nodes.end(), nodes.begin(), nodes.end())) {
       return shared->cut;
     }

@@ -50,7 +50,6 @@ class StampedRequest final : public remote::Request {
 
   const Stamp stamp;
   Snapshot joined = nullptr;
-  std::optional<CommandId> sees_before;  // in this node's numbers, once joined
 
  private:
   Request& outer_;
@@ -108,22 +107,23 @@ remote::Call* start_stamped(NodeId node, Stamp stamp, const remote::Service& ser
   return call;
 }
 
+bool is_statements(Snapshot snapshot) { return current != nullptr && current->joined == snapshot; }
+
 const Stamp* enclosing_stamp(Snapshot snapshot) {
-  const bool same = current != nullptr && current->joined == snapshot;
-  return same && current->stamp.commands == Commands::coordinators ? &current->stamp : nullptr;
+  return is_statements(snapshot) && current->stamp.commands == Commands::coordinators ? &current->stamp
+                                                                                      : nullptr;
 }
 
 Snapshot original_of(Snapshot snapshot) {
-  return current != nullptr && current->joined == snapshot && current->stamp.own_snapshot
-             ? current->stamp.own_snapshot
-             : snapshot;
+  return is_statements(snapshot) && current->stamp.own_snapshot != nullptr ? current->stamp.own_snapshot
+                                                                           : snapshot;
 }
 
 StatementOnNode join_statement(List* relations) {
   if (current == nullptr) elog(ERROR, "the call belongs to no statement");
   const Stamp& stamp = current->stamp;
   const CommandId output = own_command(stamp, stamp.output);
-  current->sees_before = own_command(stamp, stamp.sees_before);
+  const CommandId sees_before = own_command(stamp, stamp.sees_before);
   if (stamp.writes) GetCurrentCommandId(true);
 
   current->before_snapshot();
@@ -135,7 +135,7 @@ StatementOnNode join_statement(List* relations) {
   PushCopiedSnapshot(snapshot);
   UnregisterSnapshot(snapshot);
   current->joined = GetActiveSnapshot();
-  current->joined->curcid = *current->sees_before;
+  current->joined->curcid = sees_before;
 
   Snapshot crosscheck = stamp.own_crosscheck;
   if (stamp.crosscheck && stamp.commands != Commands::callees) crosscheck = GetTransactionSnapshot();

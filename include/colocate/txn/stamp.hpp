@@ -50,6 +50,9 @@ remote::Call* start_stamped(NodeId node, Stamp stamp, const remote::Service& ser
 // is.
 const Stamp* enclosing_stamp(Snapshot snapshot);
 
+// Whether join_statement made `snapshot`, for the call being served.
+bool is_statements(Snapshot snapshot);
+
 // The snapshot of the in-process statement that `snapshot` is a copy of, or else itself.
 Snapshot original_of(Snapshot snapshot);
 
