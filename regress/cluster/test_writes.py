@@ -22,6 +22,16 @@ class WritesTestCase(ClusterTestCase):
             self.assertEqual(sorted(node.rows(f"SELECT * FROM {table}")), rows)
 
 
+class Sequences(WritesTestCase):
+    def test_a_workers_copy_of_a_cycling_sequence_gives_no_value(self):
+        self.home.sql("CREATE SEQUENCE lap MAXVALUE 2 CYCLE")
+        session = self.connect(self.cluster.workers[0])
+        self.assertEqual([session.execute("SELECT nextval('lap')").fetchone()[0] for _ in range(3)], [1, 2, 1])
+        session.execute("PREPARE echo (bigint) AS SELECT $1")
+        with self.assertSqlState("2200H"):
+            session.execute("EXECUTE echo(nextval('lap'))")
+
+
 class Concurrency(WritesTestCase):
     def test_writer_of_a_moved_row_must_retry(self):
         self.home.sql("""CREATE TABLE seat (id int, v int); SELECT create_distributed_table('seat', 'id');

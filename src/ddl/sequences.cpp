@@ -90,6 +90,15 @@ Oid take_up(const Lease& lease) {
 void exhaust(Oid sequence) {
   const FormData_pg_sequence definition = definition_of(sequence);
   set_value(sequence, definition.seqincrement > 0 ? definition.seqmax : definition.seqmin, true);
+  if (!definition.seqcycle) return;
+
+  // This copy must not start over either.
+  Relation sequences = table_open(SequenceRelationId, RowExclusiveLock);
+  HeapTuple row = SearchSysCacheCopy1(SEQRELID, ObjectIdGetDatum(sequence));
+  reinterpret_cast<Form_pg_sequence>(GETSTRUCT(row))->seqcycle = false;
+  CatalogTupleUpdate(sequences, &row->t_self, row);
+  table_close(sequences, RowExclusiveLock);
+  CommandCounterIncrement();
 }
 
 }  // namespace colocate::ddl

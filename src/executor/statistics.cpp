@@ -10,8 +10,6 @@
 namespace colocate::executor {
 namespace {
 
-constexpr int kRememberMilliseconds = 60 * 1000;
-
 List* with_partitions(Oid table) {
   if (get_rel_relkind(table) != RELKIND_PARTITIONED_TABLE) return lappend_oid(NIL, table);
   return find_all_inheritors(table, AccessShareLock, nullptr);
@@ -66,16 +64,6 @@ double own_share(const catalog::Table& table) {
   return tokens / (std::numeric_limits<Token>::max() + 1.0);
 }
 
-struct Answer {
-  TimestampTz time;
-  TableSize size;
-};
-
-pg::HashMap<Oid, Answer>& answers() {
-  static auto* map = pg::in_context(TopMemoryContext, [] { return pg::make<pg::HashMap<Oid, Answer>>(); });
-  return *map;
-}
-
 // Picks as many pages as rows are wanted, as ANALYZE does, and then rows from those.
 std::span<HeapTuple> sample_rows(Relation table, const TableSize& size, int wanted) {
   const double page_share = std::min(1.0, wanted / std::max(size.pages, 1.0));
@@ -111,7 +99,6 @@ void gather(Oid relid, List* columns, bool analyze) {
   Relation table = try_relation_open(relid, ShareUpdateExclusiveLock);
   if (!table) return;
   const TableSize size = ask_nodes(catalog::table(relid));
-  answers().erase(relid);
   pg::set_table_size(table, size.rows, size.pages);
   if (analyze && size.rows > 0) {
     SPI_connect();
@@ -182,33 +169,6 @@ void RecordedSizes::restore() const {
     pg::set_table_size(table, size.rows, size.pages);
     relation_close(table, NoLock);
   }
-}
-
-TableSize whole_size(Oid table) {
-  const catalog::Table& placement = catalog::table(table);
-  if (const double share = own_share(placement); share > 0) {
-    const TableSize own = own_size(table);
-    return {own.rows / share, own.pages / share};
-  }
-  TableSize size{};
-  for (const Oid member : pg::each<Oid>(with_partitions(table))) {
-    Relation relation = relation_open(member, AccessShareLock);
-    if (RELKIND_HAS_TABLE_AM(relation->rd_rel->relkind) && relation->rd_rel->reltuples > 0) {
-      size = {size.rows + relation->rd_rel->reltuples, size.pages + relation->rd_rel->relpages};
-    }
-    relation_close(relation, AccessShareLock);
-  }
-  if (size.rows > 0) return size;
-
-  const TimestampTz now = GetCurrentStatementStartTimestamp();
-  const auto known = answers().find(table);
-  if (known != answers().end() &&
-      !TimestampDifferenceExceeds(known->second.time, now, kRememberMilliseconds)) {
-    return known->second.size;
-  }
-  size = ask_nodes(placement);
-  answers()[table] = {now, size};
-  return size;
 }
 
 void gather_statistics(const VacuumStmt* command) {

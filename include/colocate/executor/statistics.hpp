@@ -10,10 +10,6 @@ struct TableSize {
   double pages;
 };
 
-// An estimate for the whole table, partitions included, without their locks being needed. It asks the nodes
-// only if this one has no rows of the table and has not analyzed it, and then at most once a minute.
-TableSize whole_size(Oid table);
-
 // Call once VACUUM or ANALYZE has run on every node. Gives this node the whole tables' row counts and, for
 // ANALYZE, their column statistics.
 void gather_statistics(const VacuumStmt* command);
