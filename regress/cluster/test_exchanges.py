@@ -123,6 +123,14 @@ class Exchanges(ClusterTestCase):
                           "INSERT INTO item SELECT -i FROM generate_series(1, 50) i"):
             with self.subTest(statement), self.assertSqlState("0A000", "more than one node"):
                 session.execute(statement)
+        [(here,), (there,)] = self.home.rows("SELECT min(id) FROM item GROUP BY colocate.node_for('item', id) LIMIT 2")
+        session.execute("""CREATE FUNCTION label_of(int) RETURNS text LANGUAGE plpgsql
+                           AS 'BEGIN RETURN (SELECT label FROM item WHERE id = $1); END'""")
+        session.execute(f"SELECT label_of({here}) FROM item WHERE id = {here}")
+        for statement in (f"UPDATE sale SET id = {there} WHERE id = {here}",
+                          f"SELECT label_of({there}) FROM item WHERE id = {here}"):
+            with self.subTest(statement), self.assertSqlState("0A000", "more than one node"):
+                session.execute(statement)
         for script in ("COPY item TO STDOUT;", "COPY item (id) FROM STDIN;\n" + "\n".join(map(str, range(-50, 0)))):
             with self.subTest(script), self.assertRaisesRegex(RuntimeError, "more than one node"):
                 self.home.sql(f"SET colocate.single_node_only = on;\n{script}")

@@ -121,3 +121,10 @@ CREATE TRIGGER rename INSTEAD OF UPDATE ON renamed FOR EACH ROW EXECUTE FUNCTION
 UPDATE renamed SET name = 'one' WHERE farm = 1;
 UPDATE renamed SET name = name || '!' WHERE farm > 30;
 SELECT * FROM renamed ORDER BY 1;
+
+-- Long chains of joins, and a long VALUES list.
+SELECT 'SELECT count(*), count(s12.tons) FROM sale s1 '
+       || string_agg(format('LEFT JOIN sale s%s ON s%1$s.sale = s%s.tons + 1', n, n - 1), ' ') || ' WHERE s1.sale = 5'
+FROM generate_series(2, 12) n \gexec
+SELECT format('SELECT count(*), sum(y) FROM farm JOIN (VALUES %s) v (farm, y) USING (farm)', string_agg(format('(%s, %1$s)', n), ', '))
+FROM generate_series(1, 400) n \gexec

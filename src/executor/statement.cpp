@@ -51,6 +51,10 @@ void keep_tables_open(const PlannedStmt* plan, EState* executor) {
 
 }  // namespace
 
+void check_second_node(NodeId node) {
+  if (node != catalog::this_node()) check_single_node(std::array{catalog::this_node(), node});
+}
+
 void check_single_node(std::span<const NodeId> nodes) {
   if (!single_node_only || nodes.size() <= 1) return;
   ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -174,6 +178,8 @@ txn::Statement* RunningStatement::enter(const Fragment& fragment, const Argument
   note_key(*fragment.targets, arguments);
   add_nodes(summary.nodes, nodes);
   check_single_node(summary.nodes);
+  // This is then a trigger's or a function's statement, inside one that already runs here.
+  if (remote::serving() && !nodes.empty()) check_second_node(nodes.front());
   if (early_ != nullptr) return early_;
 
   txn::Reach reach{.nodes = nodes, .relations = plan_->relationOids, .writes = fragment.may_write};

@@ -4,6 +4,7 @@
 
 #include "colocate/executor/change_batch.hpp"
 #include "colocate/executor/row_owner.hpp"
+#include "colocate/executor/statement.hpp"
 #include "colocate/pg/nodes.hpp"
 #include "colocate/pg/writing.hpp"
 #include "colocate/remote/call.hpp"
@@ -46,6 +47,7 @@ class StrayWatcher final : public RowWatcher {
     const NodeId owner = RowOwner(catalog::table(RelationGetRelid(change.table))).of(change.new_row);
     if (owner == catalog::this_node()) return;
     if (has_on_conflict_ && !change.old_row) refuse_on_conflict(change.table);
+    check_second_node(owner);
     strays_.push_back({owner, change.table, change.new_row->tts_tid});
   }
 

@@ -11,6 +11,15 @@ using core::Movement;
 
 constexpr double kKeyOverhead = 16;  // a tuple's header
 
+// A lookup repeats the other side, so in a chain of them the query doubles at each step.
+constexpr int kMaxRepeatedTables = 8;
+
+// The smallest piece of the part that has all its values of the expression.
+const Part& source_of(const Part& part, const Expr* expression) {
+  const bool narrows = part.preserved && bms_is_subset(pg::entries_used(expression), part.preserved->entries);
+  return narrows ? source_of(*part.preserved, expression) : part;
+}
+
 // SELECT `expression` FROM a copy of the part, if running it once more gives the same rows.
 Query* values_query(const Scope& scope, const Part& part, const Expr* expression) {
   Query* values = pg::empty_select();
@@ -18,7 +27,8 @@ Query* values_query(const Scope& scope, const Part& part, const Expr* expression
   values->jointree->fromlist = pg::list_of(part.tree);
   values->hasSubLinks = true;
   pg::add_output(values, expression);
-  const bool unstable = pg::walk(values, [](Node* node, int) {
+  int tables = 0;
+  const bool unfit = pg::walk(values, [&tables](Node* node, int) {
     const auto* entry = pg::try_cast<RangeTblEntry>(node);
     const auto* level = pg::try_cast<Query>(node);
     const auto* call = pg::try_cast<FuncExpr>(node);
@@ -26,9 +36,10 @@ Query* values_query(const Scope& scope, const Part& part, const Expr* expression
                          (level && (level->limitCount || level->limitOffset || level->hasDistinctOn ||
                                     level->hasWindowFuncs || level->rowMarks)) ||
                          (call && func_volatile(call->funcid) == PROVOLATILE_VOLATILE);
-    return differs ? pg::Step::stop : pg::Step::descend;
+    if (entry != nullptr && entry->rtekind == RTE_RELATION) ++tables;
+    return differs || tables > kMaxRepeatedTables ? pg::Step::stop : pg::Step::descend;
   });
-  return unstable || is_correlated(values) ? nullptr : values;
+  return unfit || is_correlated(values) ? nullptr : values;
 }
 
 double key_bytes(const Expr* key, double count) {
@@ -115,8 +126,9 @@ void Scope::gather(Part& part) const {
 }
 
 std::optional<core::JoinSide::Reduction> estimate_lookup(const Scope& scope, const Part& part,
-                                                         const Scope& other_scope, const Part& other,
+                                                         const Scope& other_scope, const Part& whole_other,
                                                          const Match& match) {
+  const Part& other = source_of(whole_other, match.other);
   if (!values_query(other_scope, other, match.other) || !lookup_test(match)) return std::nullopt;
   const double other_rows = other_scope.sizes.rows(other_scope.query, other.tree);
   const double wanted = other_scope.sizes.distinct(other_scope.query, match.other, other_rows);
@@ -126,8 +138,9 @@ std::optional<core::JoinSide::Reduction> estimate_lookup(const Scope& scope, con
                                    key_bytes(match.other, other_rows)};
 }
 
-void add_lookup(const Scope& scope, Part& part, const Scope& other_scope, const Part& other,
+void add_lookup(const Scope& scope, Part& part, const Scope& other_scope, const Part& whole_other,
                 const Match& match) {
+  const Part& other = source_of(whole_other, match.other);
   Query* values = pg::copy(values_query(other_scope, other, match.other));
   Move* move = move_whole(values, other.locus);
   auto* in = pg::make_node<SubLink>();

@@ -136,7 +136,7 @@ class ScanBuilder {
   executor::Targets* targets_for(GroupId group, const std::optional<Pins>& pins) {
     auto* targets = executor::Targets::create();
     targets->group = group;
-    for (const Pin& pin : pins ? pins->pins : pg::Vector<Pin>{}) {
+    for (const Pin& pin : pins && pins->few() ? pins->pins : pg::Vector<Pin>{}) {
       List* values = NIL;
       for (size_t i = 0; i < pin.size(); ++i) {
         const Oid type = exprType(pg::as_node(pin[i].expression));

@@ -21,8 +21,9 @@ bool gives_same_rows_everywhere(const RangeTblEntry* entry) {
   const auto may_read = [](const FuncExpr* call) {
     return call->funcid >= FirstNormalObjectId && func_volatile(call->funcid) != PROVOLATILE_IMMUTABLE;
   };
-  return entry->tablesample == nullptr && !contain_volatile_functions(pg::as_node(expressions)) &&
-         is_shippable(expressions) && !pg::any_of<FuncExpr>(expressions, may_read);
+  return entry->tablesample == nullptr && !has_many_values(entry) &&
+         !contain_volatile_functions(pg::as_node(expressions)) && is_shippable(expressions) &&
+         !pg::any_of<FuncExpr>(expressions, may_read);
 }
 
 bool is_sorted(const Query* query) {

@@ -81,6 +81,7 @@ Part place_outer_join(const Scope& scope, const JoinExpr* original, List* left_f
   List* conjuncts = pg::conjuncts_of(join->quals);
   Part left = place_joins(scope, join->larg, left_filters);
   Part result{pg::as_node(join), pg::entries_under(join)};
+  if (join->jointype == JOIN_LEFT) result.preserved = pg::make<Part>(left);
   if (!bms_is_empty(lateral_dependencies(scope.query, join->rarg))) {
     if (!is_shippable(conjuncts) && !scope.is_written(left)) scope.gather(left);
     settle_dependent(scope, left, join->rarg);

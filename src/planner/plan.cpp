@@ -125,15 +125,6 @@ PlannedStmt* plan_general(const Query* query, const char* text, int options, Par
   return plan;
 }
 
-// Such a statement costs more to compare with a cached shape than to plan.
-bool has_many_values(const Query* query) {
-  constexpr int kManyRows = 250;
-  for (auto* entry : pg::each<RangeTblEntry>(query->rtable)) {
-    if (list_length(entry->values_lists) > kManyRows) return true;
-  }
-  return false;
-}
-
 bool has_several_distributed_tables(const Query* query) {
   int count = 0;
   return pg::any_of<RangeTblEntry>(query, [&](const RangeTblEntry* entry) {

@@ -10,7 +10,7 @@ namespace {
 
 using Level = Restrictions::Level;
 
-// Past this many combinations of key columns, hashing them all costs more than asking every node.
+// Past this many combinations of the key's columns, it counts as not pinned.
 constexpr size_t kMaxPins = 10000;
 
 // In `$1 ~ '^[0-9]+$' AND key = $1::int`, the cast must not run before the test has passed.

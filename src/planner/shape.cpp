@@ -56,7 +56,8 @@ void Shape::prepare(int parameter_count) {
   Query* normalised = normalize(query_);
   refuse_repartitioning(normalised);
   const auto route = route_of(normalised);
-  const PlannedStmt* routed = route ? plan_routed(query_, normalised, *route, text_) : nullptr;
+  const PlannedStmt* routed =
+      route && route->few() ? plan_routed(query_, normalised, *route, text_) : nullptr;
   pg::in_context(memory_, [&] {
     pg::for_each<RangeTblEntry>(query_, [&](const RangeTblEntry* entry) {
       if (entry->relid != InvalidOid) relations_ = lappend_oid(relations_, entry->relid);

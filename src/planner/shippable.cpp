@@ -119,6 +119,19 @@ bool is_shippable_around_sublinks(const void* expression) {
   return is_shippable_except(expression, uncorrelated) && !executor::calls_volatile_table_user(expression);
 }
 
+bool has_many_values(const RangeTblEntry* entry) {
+  constexpr int kManyRows = 250;
+  return list_length(entry->values_lists) > kManyRows ||
+         (entry->rtekind == RTE_SUBQUERY && has_many_values(entry->subquery));
+}
+
+bool has_many_values(const Query* query) {
+  for (auto* entry : pg::each<RangeTblEntry>(query->rtable)) {
+    if (has_many_values(entry)) return true;
+  }
+  return false;
+}
+
 bool has_side_effects(const void* tree) {
   const auto may_write = [](Oid function, void*) {
     return !is_built_in(function) && func_volatile(function) == PROVOLATILE_VOLATILE;

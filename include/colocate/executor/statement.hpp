@@ -20,6 +20,7 @@ inline bool single_node_only = false;
 
 // Fails if that setting forbids a statement to use all of `nodes`.
 void check_single_node(std::span<const NodeId> nodes);
+void check_second_node(NodeId node);  // this one being the first
 
 // What a statement has done on the nodes so far.
 struct Summary {

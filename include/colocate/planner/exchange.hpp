@@ -34,11 +34,11 @@ struct Match {
 // What is left of `part` after looking its rows up by the other part's values, if that can be done. The two
 // may belong to different query levels.
 std::optional<core::JoinSide::Reduction> estimate_lookup(const Scope& scope, const Part& part,
-                                                         const Scope& other_scope, const Part& other,
+                                                         const Scope& other_scope, const Part& whole_other,
                                                          const Match& match);
 
 // Keeps only the rows of `part` that the lookup finds.
-void add_lookup(const Scope& scope, Part& part, const Scope& other_scope, const Part& other,
+void add_lookup(const Scope& scope, Part& part, const Scope& other_scope, const Part& whole_other,
                 const Match& match);
 
 // Lets the rows of a subquery in `x IN (...)` go only to the nodes that own them, if x is the key.

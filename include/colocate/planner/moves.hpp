@@ -13,6 +13,8 @@ struct Part {
   Locus locus;
   bool ordered = false;  // a sorted subquery, whose order its parent passes on
 
+  const Part* preserved = nullptr;  // the left side, if this is a left join
+
   void filter(Node* conjunct);
 
   // The part as the whole FROM and WHERE of a query.

@@ -30,6 +30,9 @@ struct Pins {
 
   // Whether they name one key, whatever the parameters.
   bool single() const;
+
+  // Whether they are worth hashing. Many keys are on every node anyway.
+  bool few() const { return pins.size() <= 256; }
 };
 
 class Restrictions {

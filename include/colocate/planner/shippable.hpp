@@ -15,6 +15,10 @@ bool is_shippable(const void* tree);
 // Like is_shippable, but leaving out the sublinks that run once, since they can run elsewhere.
 bool is_shippable_around_sublinks(const void* expression);
 
+// Whether the query has a VALUES list in FROM, at any level, that is cheaper to treat as rows than as a tree.
+bool has_many_values(const Query* query);
+bool has_many_values(const RangeTblEntry* entry);
+
 // Whether the tree calls a function that the user made and that may write.
 bool has_side_effects(const void* tree);
 
