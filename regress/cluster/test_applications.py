@@ -164,7 +164,7 @@ class Applications(ClusterTestCase):
         session = self.connect(database=self.database)
         plans = []
         session.add_notice_handler(lambda notice: plans.append(notice.message_primary))
-        session.execute("CREATE EXTENSION pg_stat_statements")
+        session.execute("CREATE EXTENSION pg_stat_statements; SELECT pg_stat_statements_reset()")
         session.execute("SET auto_explain.log_min_duration = 0; SET auto_explain.log_level = notice;"
                         "SET auto_explain.log_analyze = on; SET auto_explain.log_verbose = on")
         for n in range(1, 6):

@@ -11,7 +11,7 @@ struct SessionId {
   NodeId node;
   int32 pid;
 
-  auto operator<=>(const SessionId&) const = default;
+  auto operator<=>(const SessionId&) const = default;  // NOLINT(modernize-use-nullptr): misreads <=>
 };
 
 // A backend that calls other nodes or serves one. A listing is written without a lock: the reader of a name
