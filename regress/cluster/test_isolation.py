@@ -19,6 +19,7 @@ class Isolation(BankTestCase):
         session = self.connect(self.node_a)
         session.execute("""SET colocate.enable_repartition_joins = on; CREATE TABLE sink (id int, balance int);
                            SELECT create_distributed_table('sink', 'id')""")
+        self.addCleanup(self.home.sql, "DROP TABLE sink")
         queries = ["SELECT sum(x.balance), sum(y.balance) FROM account x JOIN account y ON x.id = 41 - y.id",
                    """WITH copied AS (INSERT INTO sink SELECT id + 1, balance FROM account RETURNING balance)
                       SELECT sum(balance) FROM copied"""]
