@@ -2,6 +2,7 @@
 """How long placement changes take, how much WAL they write, and what clients feel meanwhile."""
 import argparse
 import contextlib
+import re
 import signal
 import subprocess
 import tempfile
@@ -58,13 +59,14 @@ def transfers(cluster: Cluster, latencies: list):
 def measure(cluster: Cluster, name: str, command: str, busy: bool = False) -> None:
     for node in cluster.nodes:
         node.sql("CHECKPOINT")
-    latencies = []
+    latencies, logged = [], len(cluster.home.log.read_text())
     with transfers(cluster, latencies) if busy else contextlib.nullcontext():
         wal, start = wal_bytes(cluster), time.perf_counter()
         cluster.home.sql("SET statement_timeout = 0;" + command)
         seconds, wal = time.perf_counter() - start, wal_bytes(cluster) - wal
     felt = f"{latencies[len(latencies) * 99 // 100]:.1f} | {latencies[-1]:.0f}" if busy else " | "
-    print(f"| {name} | {seconds:.1f} | {wal / 2**20:.0f} | {felt} |", flush=True)
+    pauses = re.findall(r"pausing statements for (\d+) ms", cluster.home.log.read_text()[logged:])
+    print(f"| {name} | {seconds:.1f} | {wal / 2**20:.0f} | {', '.join(pauses)} | {felt} |", flush=True)
     if problems := cluster.home.rows("SELECT * FROM colocate.verify()"):
         raise RuntimeError(problems)
 
@@ -98,7 +100,8 @@ def main() -> None:
     parser.add_argument("--idle", action="store_true", help="rebalance without clients")
     options = parser.parse_args()
     exit_on_sigterm()
-    print("| Work | Seconds | WAL, MB | Transfers' p99, ms | Longest transfer, ms |\n|---|--:|--:|--:|--:|")
+    print("| Work | Seconds | WAL, MB | Switch, ms | Transfers' p99, ms | Longest transfer, ms |")
+    print("|---|--:|--:|--:|--:|--:|")
     if options.rows:
         distribute(options.rows)
     if options.lines:

@@ -82,6 +82,8 @@ class OnlineCopy {
     record_stage(job_.id, Stage::switched, record_);
   }
 
+  TimestampTz paused_at() const { return paused_at_; }
+
  private:
   static List* gate(executor::Gate which) { return lappend_oid(NIL, executor::gate_relation(which)); }
 
@@ -125,6 +127,7 @@ class OnlineCopy {
   }
 
   bool close_gates(int failures) {
+    paused_at_ = GetCurrentTimestamp();
     return try_briefly(failures, [&](TimestampTz deadline) {
       lock_by(deadline, catalog::node_ids(), gate(executor::Gate::coordinators), AccessExclusiveLock);
       lock_by(deadline, catalog::node_ids(), gate(executor::Gate::fragments), AccessExclusiveLock);
@@ -137,6 +140,7 @@ class OnlineCopy {
   StepRecord record_;
   JobMeter meter_;
   Feed feed_;
+  TimestampTz paused_at_ = 0;
 };
 
 }  // namespace
@@ -160,6 +164,7 @@ void copy_and_switch(const Job& job) {
   in_transaction([&] { wait_for_users(catalog::node_ids(), record.relations); });
 
   std::string_view basis;
+  TimestampTz paused_at = 0;
   in_transaction([&] {
     if (!equal(relocation.relations(), record.relations)) start_over();
     check_still_possible(relocation);
@@ -173,7 +178,10 @@ void copy_and_switch(const Job& job) {
     OnlineCopy copy(job, relocation, record, attempt);
     copy.copy();
     copy.switch_over(basis);
+    paused_at = copy.paused_at();
   });
+  ereport(LOG, errmsg("job %s switched, pausing statements for %ld ms", pg::to_text(job.id),
+                      TimestampDifferenceMilliseconds(paused_at, GetCurrentTimestamp())));
 }
 
 }  // namespace colocate::relocate
