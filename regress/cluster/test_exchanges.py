@@ -114,6 +114,14 @@ class Exchanges(ClusterTestCase):
         inserted = session.execute("INSERT INTO item SELECT -id, label FROM wanted")
         self.assertEqual(inserted.rowcount, 20000)
 
+    def test_a_nodes_error_is_not_hidden_by_those_who_pull_its_files(self):
+        session = self.connect()
+        session.execute("SET colocate.enable_repartition_joins = on; SET colocate.force_join_strategy = broadcast")
+        for _ in range(100):
+            with self.assertSqlState("22012"):
+                session.execute("""SELECT 1 / (a.id - b.id + 1) FROM item a, item b
+                                   WHERE a.id < 30 AND b.id = 2 + 0 * b.id AND b.id < 3""")
+
     def test_single_node_only(self):
         session = self.connect()
         session.execute("SET colocate.single_node_only = on")

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "colocate/remote/frame.hpp"
+#include "colocate/remote/served_transaction.hpp"
 
 namespace colocate::executor {
 namespace {
@@ -18,6 +19,25 @@ using OpenFiles = pg::Vector<OpenFile>;
 
 OpenFiles& open_files();
 
+// A node that fails rolls back at once, while others may still be pulling its files. Their errors would hide
+// its own, so the files stay under a second name until the coordinator has heard.
+std::vector<std::string> leftovers;
+
+const char* leftover_name(const char* path) { return psprintf("%s.left", path); }
+
+void delete_leftovers() {
+  for (const std::string& path : leftovers) unlink(path.c_str());
+  leftovers.clear();
+}
+
+void leave_over(File file) {
+  [[maybe_unused]] static const bool registered =
+      (on_proc_exit([](int, Datum) { delete_leftovers(); }, 0), true);
+  remote::served::when_failure_is_known = delete_leftovers;
+  const std::string& name = leftovers.emplace_back(leftover_name(FilePathName(file)));
+  if (link(FilePathName(file), name.c_str()) != 0) leftovers.pop_back();
+}
+
 // Closing a temporary file deletes it.
 template <class Test>
 void close_files(Test&& test) {
@@ -26,6 +46,7 @@ void close_files(Test&& test) {
     if (!test(files[i])) continue;
     const File file = files[i].file;
     files.erase(files.begin() + static_cast<ptrdiff_t>(i));
+    if (remote::served::failing) leave_over(file);
     FileClose(file);
   }
 }
@@ -62,6 +83,7 @@ class FileReader {
     const auto secret = ticket.get<Digest>();
     path_ = ticket.get_text();
     descriptor_ = OpenTransientFile(path_, O_RDONLY | PG_BINARY);
+    if (descriptor_ < 0) descriptor_ = OpenTransientFile(leftover_name(path_), O_RDONLY | PG_BINARY);
     if (descriptor_ < 0) fail();
     if (!read(sizeof(secret)) || buffer_.view() != bytes_of(secret)) remote::Reader::malformed();
   }

@@ -163,11 +163,13 @@ void fail_call(const CallHeader& header, const ErrorData& error) {
   } else if (!state.failed_at) {
     // Rolling back now, as one server would, frees the locks that others wait for.
     const int depth = header.access == Access::control ? 0 : state.savepoints;
+    failing = true;
     if (depth == 0) {
       abort();
     } else {
       roll_back_savepoint(depth);
     }
+    failing = false;
     state.failed_at = depth;
     first_error = error_fields(error);
   }
@@ -212,6 +214,7 @@ void roll_back_savepoint(int depth) {
   while (state.open && GetCurrentTransactionNestLevel() > depth) RollbackAndReleaseCurrentSubTransaction();
   state.savepoints = std::min(state.savepoints, depth - 1);
   if (state.failed_at && *state.failed_at >= depth) state.failed_at.reset();
+  if (!failing && when_failure_is_known != nullptr) when_failure_is_known();
 }
 
 void fire_deferred_triggers() {
@@ -242,6 +245,7 @@ void end_reading() { state.failed_at ? abort() : commit(); }
 void abort() {
   AbortOutOfAnyTransaction();
   forget();
+  if (!failing && when_failure_is_known != nullptr) when_failure_is_known();
 }
 
 }  // namespace colocate::remote::served

@@ -41,4 +41,10 @@ void commit();
 void abort();
 void end_reading();  // the coordinator has committed, and this node wrote nothing
 
+// Set while this node rolls back after an error of its own, of which the coordinator has yet to hear.
+inline bool failing = false;
+
+// Called after a rollback that the coordinator asked for.
+inline void (*when_failure_is_known)() = nullptr;
+
 }  // namespace colocate::remote::served
