@@ -115,12 +115,15 @@ class Exchanges(ClusterTestCase):
         self.assertEqual(inserted.rowcount, 20000)
 
     def test_a_nodes_error_is_not_hidden_by_those_who_pull_its_files(self):
-        session = self.connect()
-        session.execute("SET colocate.enable_repartition_joins = on; SET colocate.force_join_strategy = broadcast")
-        for _ in range(100):
+        # The last node produces the input and fails, while the merge waits for the first, which has yet to connect.
+        [(key,)] = self.home.rows(
+            "SELECT id FROM item WHERE id < 30 ORDER BY colocate.node_for('item', id) DESC LIMIT 1")
+        for _ in range(5):
+            session = self.connect()
+            session.execute("SET colocate.force_join_strategy = broadcast")
             with self.assertSqlState("22012"):
-                session.execute("""SELECT 1 / (a.id - b.id + 1) FROM item a, item b
-                                   WHERE a.id < 30 AND b.id = 2 + 0 * b.id AND b.id < 3""")
+                session.execute(
+                    f"SELECT 1 / (a.id - b.id) FROM item a, item b WHERE a.id < 30 AND b.id = {key} ORDER BY 1")
 
     def test_single_node_only(self):
         session = self.connect()
