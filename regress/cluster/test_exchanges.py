@@ -115,15 +115,15 @@ class Exchanges(ClusterTestCase):
         self.assertEqual(inserted.rowcount, 20000)
 
     def test_a_nodes_error_is_not_hidden_by_those_who_pull_its_files(self):
-        # The last node produces the input and fails, while the merge waits for the first, which has yet to connect.
+        # The last node produces the input and fails, while the client's own node has yet to connect and pull.
         [(key,)] = self.home.rows(
             "SELECT id FROM item WHERE id < 30 ORDER BY colocate.node_for('item', id) DESC LIMIT 1")
         for _ in range(5):
-            session = self.connect()
+            session = self.connect(self.cluster.workers[0])
             session.execute("SET colocate.force_join_strategy = broadcast")
             with self.assertSqlState("22012"):
-                session.execute(
-                    f"SELECT 1 / (a.id - b.id) FROM item a, item b WHERE a.id < 30 AND b.id = {key} ORDER BY 1")
+                session.execute(f"""UPDATE item a SET label = (1 / (a.id - b.id))::text
+                                    FROM item b WHERE a.id < 30 AND b.id = {key}""")
 
     def test_single_node_only(self):
         session = self.connect()
