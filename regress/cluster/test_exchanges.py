@@ -83,6 +83,21 @@ class Exchanges(ClusterTestCase):
         self.assertEqual(session.execute("SELECT count(*) FROM item").fetchone(), (60000,))
         self.assertEqual(self.temporary_files(), [])
 
+    def test_a_nodes_error_is_not_hidden_by_those_who_miss_its_files(self):
+        session = self.connect()
+        session.execute("""
+            CREATE TABLE target (k int, id int, PRIMARY KEY (k, id));
+            CREATE TABLE source (k int, id int);
+            SELECT create_distributed_table('target', 'k'), create_distributed_table('source', 'k');
+            INSERT INTO source SELECT n % 7, n FROM generate_series(1, 40) n;
+            SET colocate.enable_repartition_joins = on;
+            SET colocate.force_join_strategy = broadcast""")
+        self.addCleanup(session.execute, "DROP TABLE target, source")
+        for _ in range(60):
+            with self.assertSqlState("23505"):
+                session.execute("""MERGE INTO target t USING source s ON t.k = s.id
+                                   WHEN NOT MATCHED THEN INSERT VALUES (s.k, 0)""")
+
     def test_a_cancel_leaves_no_file(self):
         session, error = self.start_blocked_exchange()
         session.cancel()
