@@ -78,7 +78,7 @@ def chart(measurements: dict, peer: str) -> str:
               f'<text x="16" y="26" font-size="15" font-weight="bold">Speed of colocate against {escape(peer)}</text>']
     for tick in (2.0 ** exponent for exponent in range(low, high + 1, 1 + (high - low) // 10)):
         shapes.append(f'<path d="M{x(tick)} {top - 4}V{bottom}" stroke="#ddd"/>'
-                      f'<text x="{x(tick)}" y="{top - 10}" text-anchor="middle" fill="#666">{tick:.3g}x</text>')
+                      f'<text x="{x(tick)}" y="{top - 10}" text-anchor="middle" fill="#666">{tick:g}x</text>')
     for n, (title, ratio) in enumerate(bars):
         y, (start, end) = top + step * n, sorted((x(1), x(ratio)))
         shapes.append(f'<text x="{left - 10}" y="{y + 14}" text-anchor="end">{escape(title)}</text>'
