@@ -128,3 +128,11 @@ SELECT 'SELECT count(*), count(s12.tons) FROM sale s1 '
 FROM generate_series(2, 12) n \gexec
 SELECT format('SELECT count(*), sum(y) FROM farm JOIN (VALUES %s) v (farm, y) USING (farm)', string_agg(format('(%s, %1$s)', n), ', '))
 FROM generate_series(1, 400) n \gexec
+
+-- Unmatched rows are inserted whichever node owns the keys that could have matched.
+SELECT format('MERGE INTO farm f USING (SELECT max(sale) + 200 + %s AS farm FROM sale) s
+               ON f.region = s.farm AND f.farm IN (%1$s, %1$s) WHEN NOT MATCHED THEN INSERT VALUES (s.farm)', n)
+FROM generate_series(1, 8) n \gexec
+SET colocate.force_join_strategy = repartition;
+WITH crops AS MATERIALIZED (SELECT count(*) AS n FROM crop)
+SELECT n, s.crop, count(*), min(s.sale) FROM crops JOIN sale s ON s.tons = n GROUP BY 1, 2 ORDER BY 1, 2;

@@ -141,7 +141,8 @@ class EarlyGrouping {
       query_->jointree->fromlist = lappend(query_->jointree->fromlist, pg::reference_to(i));
     }
     pg::drop_entry(query_, table_);
-    *query_ = *pg::mutate(query_, [&](Node* node, int) -> Node* {
+    *query_ = *pg::mutate(query_, [&](Node* node, int depth) -> Node* {
+      if (depth > 0) return node;  // a WITH query
       const auto* var = pg::try_cast<Var>(node);
       const auto* aggregate = pg::try_cast<Aggref>(node);
       if (aggregate == nullptr && (var == nullptr || var->varno != table_)) return nullptr;

@@ -57,6 +57,13 @@ const char* tables_in(const Query* query) {
   return names.empty() ? "values" : pg::join(names, ", ", [](std::string_view name) { return name.data(); });
 }
 
+// Such a MERGE inserts on one node, which must run it even if it owns none of the keys that can match.
+bool names_its_node(const Query* query) {
+  return pg::any_of<FuncExpr>(query->mergeActionList, [](const FuncExpr* call) {
+    return call->funcid == pg::extension_function("runs_on");
+  });
+}
+
 // The entries that every row of the item needs a row of.
 Relids required_entries(const Node* item) {
   if (const auto* join = pg::try_cast<JoinExpr>(item)) {
@@ -106,7 +113,7 @@ class ScanBuilder {
     }
     cut_moves(query);
     Fragment* fragment = Fragment::create();
-    const auto pins = Restrictions(query).pins();
+    const auto pins = names_its_node(query) ? std::nullopt : Restrictions(query).pins();
     fragment->targets = targets_for(group, pins);
     fragment->inputs = take_inputs(query, depth);
     pg::remove_view_entries(query);
