@@ -83,11 +83,13 @@ const char* build() {
                   collation, version, kProtocolVersion);
 }
 
+// Servers copied from one data directory share their identifier, and can start in the same microsecond.
 struct Incarnation {
   uint64 system;
   TimestampTz started;
+  int64 postmaster;
 
-  static Incarnation current() { return {GetSystemIdentifier(), PgStartTime}; }
+  static Incarnation current() { return {GetSystemIdentifier(), PgStartTime, PostmasterPid}; }
   bool operator==(const Incarnation&) const = default;
 };
 
