@@ -1,10 +1,11 @@
 // Hooks for writes, COPY, statistics and the functions that belong to a session.
 #include "colocate/entry/install.hpp"
 #include "colocate/executor/copy.hpp"
-#include "colocate/executor/hidden_triggers.hpp"
+#include "colocate/executor/held_triggers.hpp"
 #include "colocate/executor/reference_writes.hpp"
 #include "colocate/executor/session_commands.hpp"
 #include "colocate/executor/session_functions.hpp"
+#include "colocate/executor/statement.hpp"
 #include "colocate/executor/statistics.hpp"
 #include "colocate/executor/temporary_names.hpp"
 #include "colocate/executor/write_guard.hpp"
@@ -32,6 +33,7 @@ void executor_start(QueryDesc* statement, int eflags) {
 void executor_finish(QueryDesc* statement) {
   pg::boundary([&] {
     executor::settle_guards(statement);
+    executor::finish_writes(statement);
     executor::finish_statement(statement, next_executor_finish);
   });
 }

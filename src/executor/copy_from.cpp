@@ -81,17 +81,16 @@ void check_freeze(Relation table) {
   }
 }
 
-Load choose_load(Relation table, const catalog::Table& placement, bool has_statement_triggers) {
-  const bool plain = table->rd_rel->relkind == RELKIND_RELATION && !has_statement_triggers &&
-                     !(table->trigdesc && table->trigdesc->trig_insert_before_row);
+Load choose_load(Relation table, const catalog::Table& placement) {
+  const TriggerDesc* triggers = table->trigdesc;
+  const bool plain = table->rd_rel->relkind == RELKIND_RELATION &&
+                     !(triggers && (triggers->trig_insert_before_row || triggers->trig_insert_new_table));
   return plain && placement.kind != catalog::TableKind::reference ? Load::bulk : Load::insert;
 }
 
-Pace choose_pace(Relation table, Load load, const List* expressions) {
+Pace choose_pace(Load load, const List* expressions) {
   if (calls_volatile_table_user(expressions)) return Pace::row_by_row;
-  const bool independent = load == Load::bulk && !may_call_nodes(expressions) &&
-                           !has_row_triggers_using_tables(RelationGetRelid(table));
-  return independent ? Pace::together : Pace::in_turn;
+  return load == Load::bulk && !may_call_nodes(expressions) ? Pace::together : Pace::in_turn;
 }
 
 // Reads the input to its end and gives each row to the loader.
@@ -137,16 +136,20 @@ void route_rows(CopyFromState copy, const Query* insert, Load load, RowLoader& l
 uint64 load_nodes(CopyFromState copy, const Query* insert, const List* expressions) {
   if (copy->opts.freeze) check_freeze(copy->rel);
   AfterTriggerBeginQuery();
-  StatementTriggers* triggers = StatementTriggers::find(insert);
-  if (triggers) triggers->fire_before();
-
-  const Load load = choose_load(copy->rel, catalog::table(RelationGetRelid(copy->rel)), triggers != nullptr);
-  RowLoader loader(copy->rel, copy->attnumlist, load, choose_pace(copy->rel, load, expressions));
+  StatementTriggers triggers;
+  triggers.fire_before(insert);
+  const Oid table = RelationGetRelid(copy->rel);
+  const Load load = choose_load(copy->rel, catalog::table(table));
+  const Pace pace = choose_pace(load, expressions);
+  const Hold hold = triggers.hold(insert, row_triggers_of(lappend_oid(NIL, table)),
+                                  pace == Pace::row_by_row ? Company::other_writes : Company::other_nodes);
+  RowLoader loader(copy->rel, copy->attnumlist, load, pace, hold);
   route_rows(copy, insert, load, loader);
   const uint64 stored = loader.finish();
   pg::report_skipped_rows(copy);
 
-  if (triggers) triggers->queue_after(loader.nodes_loaded());
+  if (hold) triggers.note_run(insert, loader.nodes_loaded(), loader.transaction());
+  triggers.finish();
   EState* state = CreateExecutorState();
   AfterTriggerEndQuery(state);
   pg::release(state);

@@ -29,8 +29,9 @@ Dispatch::Dispatch(RunningStatement& statement, const Fragment& fragment, const 
 }
 
 // No call starts before the producers have ended, as a node that waits for input can run nothing else.
-void Dispatch::start(bool may_commit_alone) {
-  may_commit_alone_ = may_commit_alone;
+void Dispatch::start(bool is_only_work) {
+  is_only_work_ = is_only_work;
+  if (fragment_.writes) hold_ = statement_.triggers.hold(fragment_.query, fragment_.row_triggers, company());
   if (fragment_.inputs != NIL) {
     run_producers();
     for (const bool driving : {true, false}) {
@@ -48,48 +49,35 @@ void Dispatch::start(bool may_commit_alone) {
   }
 }
 
+Company Dispatch::company() const {
+  if (!is_only_work_ && statement_.has_several_writes()) return Company::other_writes;
+  return targets_.size() > 1 ? Company::other_nodes : Company::none;
+}
+
 void Dispatch::start_together() {
   for (const bool in_process : {false, true}) {
     for (NodeCall& target : calls_) {
-      if (target.skipped || (target.node == catalog::this_node()) != in_process) continue;
-      if (target.call == nullptr) {
-        start_call(target, false);
-        continue;
-      }
-      if (target.input.size() > 0) target.call->send(target.input.take());
-      target.call->end_input();
+      if (!target.skipped && (target.node == catalog::this_node()) == in_process) end_input(target);
     }
   }
 }
 
-// A call that is relayed, or runs in this process, starts only when its input has ended.
-bool Dispatch::can_pause(const NodeCall& target) const {
-  return takes_turns() && !remote::serving() && target.node != catalog::this_node();
-}
-
-// One server runs a statement's triggers and functions one at a time, and its AFTER triggers once all the
-// rows are written. So each node writes in its turn, and then each fires its triggers in its turn.
+// One server runs a statement's triggers and functions one at a time, so each node writes in its turn.
 void Dispatch::take_turns() {
-  const auto wait_for = [this](NodeCall& target) {
-    while (const std::optional<Frame> frame = receive_frame(target)) {
-      if (frame->kind == FrameKind::paused) break;
-      target.early_rows.push_back(pg::copy_bytes(frame->bytes));
-    }
-  };
-  for (const bool pausing : {true, false}) {
-    for (NodeCall& target : calls_) {
-      if (target.skipped || can_pause(target) != pausing) continue;
-      if (target.call == nullptr) start_call(target, true);
-      if (target.input.size() > 0) target.call->send(target.input.take());
-      pausing ? target.call->send({}) : target.call->end_input();
-      wait_for(target);
-    }
-  }
   for (NodeCall& target : calls_) {
-    if (target.call != nullptr) target.call->end_input();
-    wait_for(target);
-    std::reverse(target.early_rows.begin(), target.early_rows.end());
+    if (target.skipped) continue;
+    end_input(target);
+    while (const std::optional<Frame> rows = receive_frame(target)) {
+      if (target.early_rows == nullptr) target.early_rows = pg::make_owned<remote::Spool>();
+      target.early_rows->push(remote::Frame::holding(rows->bytes));
+    }
   }
+}
+
+void Dispatch::end_input(NodeCall& target) {
+  if (target.call == nullptr) return start_call(target, false);
+  if (target.input.size() > 0) target.call->send(target.input.take());
+  target.call->end_input();
 }
 
 void Dispatch::run_producers() {
@@ -195,7 +183,7 @@ void Dispatch::enter(bool streams_input) {
   for (const NodeCall& target : calls_) {
     if (!target.skipped) entered_.push_back(target.node);
   }
-  transaction_ = statement_.enter(fragment_, arguments_, entered_, streams_input);
+  transaction_ = statement_.enter(fragment_, arguments_, entered_, streams_input || hold_);
   if (report_) {
     for (const NodeId node : entered_) add_node(report_->nodes, node);
   }
@@ -213,11 +201,11 @@ void Dispatch::start_call(NodeCall& target, bool more_input) {
                                                   .explain = report_ ? report_->request : ExplainRequest{},
                                                   .partitioning = partitioning_,
                                                   .more_input = more_input,
-                                                  .pauses = can_pause(target),
+                                                  .hold = hold_,
                                                   .opener = statement_.opener});
   Access access = fragment_.may_write ? Access::write : partitioning_ ? Access::keep : Access::read;
-  if (fragment_.writes && may_commit_alone_ && !takes_turns() && entered_.size() == 1 && producers_.empty() &&
-      txn::statement_is_whole_transaction()) {
+  if (fragment_.writes && is_only_work_ && !statement_.triggers.has_work() && entered_.size() == 1 &&
+      producers_.empty() && txn::statement_is_whole_transaction()) {
     access = Access::lone_write;
   }
   if (access == Access::read && target.node == catalog::this_node()) {
@@ -229,10 +217,8 @@ void Dispatch::start_call(NodeCall& target, bool more_input) {
 }
 
 std::optional<Frame> Dispatch::next_frame(NodeCall& source) {
-  if (source.early_rows.empty()) return receive_frame(source);
-  const Frame rows{FrameKind::rows, 0, source.early_rows.back()};
-  source.early_rows.pop_back();
-  return rows;
+  if (source.early_rows == nullptr || source.early_rows->empty()) return receive_frame(source);
+  return Frame{FrameKind::rows, 0, source.early_rows->pop().value_or("")};
 }
 
 std::optional<Frame> Dispatch::receive_frame(NodeCall& source) {
@@ -250,7 +236,7 @@ std::optional<Frame> Dispatch::receive_frame(NodeCall& source) {
 // Null when all calls have ended.
 NodeCall* Dispatch::wait_for_source() {
   for (NodeCall& source : calls_) {
-    if (!source.early_rows.empty()) return &source;
+    if (source.early_rows != nullptr && !source.early_rows->empty()) return &source;
   }
   if (calls_.size() == 1) return calls_[0].call ? calls_.data() : nullptr;
   waiting_.clear();
@@ -277,6 +263,7 @@ std::optional<std::string_view> Dispatch::next_rows() {
 }
 
 void Dispatch::close() {
+  if (hold_) statement_.triggers.note_run(fragment_.query, targets_, transaction_);
   const bool has_files = std::any_of(producers_.begin(), producers_.end(), [](const Dispatch* producer) {
     return !producer->file_holders_.empty();
   });

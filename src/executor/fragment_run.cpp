@@ -2,9 +2,9 @@
 
 #include "colocate/executor/batched_insert.hpp"
 #include "colocate/executor/explain.hpp"
+#include "colocate/executor/held_triggers.hpp"
 #include "colocate/executor/input_rows.hpp"
 #include "colocate/executor/producer.hpp"
-#include "colocate/executor/statement_triggers.hpp"
 #include "colocate/executor/temporary_names.hpp"
 #include "colocate/pg/executing.hpp"
 #include "colocate/remote/portable_tree.hpp"
@@ -66,12 +66,14 @@ class FragmentRun {
     query_ = CreateQueryDesc(plan_, source_text(), statement.snapshot, statement.crosscheck, None_Receiver,
                              arguments_, environment_, header.explain.instrument);
     trust_names_of(query_);
-    as_opener([&] { ExecutorStart(query_, header.explain.only ? EXEC_FLAG_EXPLAIN_ONLY : 0); });
+    const bool writes = fragment_->writes() && !header.explain.only;
+    as_opener([&] {
+      writes ? start_write(query_, header.hold)
+             : ExecutorStart(query_, header.explain.only ? EXEC_FLAG_EXPLAIN_ONLY : 0);
+    });
     if (fragment_->writes() || plan_->rowMarks != NIL)
       query_->estate->es_output_cid = statement.output_command;
-    if (!fragment_->writes() || header.explain.only) return query_;
-    hide_statement_triggers(query_);
-    if (!fragment_->is_volatile()) batch_inserts(query_);
+    if (writes && !fragment_->is_volatile()) batch_inserts(query_);
     return query_;
   }
 
@@ -155,10 +157,8 @@ RunSummary produce(QueryDesc* query, remote::Request& request, const Partitionin
 void serve_fragment(remote::Request& request) {
   FragmentRun fragment(request.body);
   if (remote::serving()) pgstat_report_activity(STATE_RUNNING, fragment.source_text());
-  while (const auto frames = fragment.header.more_input ? request.receive() : std::nullopt) {
-    if (frames->empty()) break;
+  while (const auto frames = fragment.header.more_input ? request.receive() : std::nullopt)
     fragment.inputs.add(*frames);
-  }
   const PlannedStmt* plan = fragment.plan();
 
   std::optional<RunSummary> produced;
@@ -169,12 +169,6 @@ void serve_fragment(remote::Request& request) {
     produced = produce(query, request, *fragment.partitioning);
   } else {
     send_rows(query, request, !fragment.writes());
-  }
-  if (fragment.header.pauses) {
-    FrameWriter paused;
-    paused.add({FrameKind::paused, 0, {}});
-    request.reply(paused.take());
-    request.receive();
   }
   if (const std::string_view summary = fragment.end(produced); !summary.empty()) request.reply(summary);
 }

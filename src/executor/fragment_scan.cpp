@@ -80,13 +80,13 @@ class FragmentScan {
 
   void open() {
     opened_ = true;
-    StatementTriggers* triggers = fragment_.writes ? StatementTriggers::find(fragment_.query) : nullptr;
-    if (triggers != nullptr) triggers->fire_before();
+    RunningStatement& statement = *RunningStatement::of(executor_);
+    if (fragment_.writes) statement.triggers.fire_before(fragment_.query);
     const Arguments arguments = arguments_.evaluate(fragment_);
     if (fragment_.writes) send_reference_changes();
     pg::in_context(run_memory(), [&] {
-      dispatch_ = pg::make<Dispatch>(*RunningStatement::of(executor_), fragment_, arguments, report_);
-      dispatch_->start(scan_.alone && triggers == nullptr);
+      dispatch_ = pg::make<Dispatch>(statement, fragment_, arguments, report_);
+      dispatch_->start(scan_.alone);
       rows_ = pg::make<FragmentRows>(*dispatch_, scan_.order, node_->ss.ss_ScanTupleSlot);
     });
     if (!fragment_.writes) return;
@@ -95,7 +95,6 @@ class FragmentScan {
     if (kept_ != nullptr) tuplestore_rescan(kept_);
     if (scan_.sets_tag && fragment_.query->commandType != CMD_SELECT)
       executor_->es_processed += dispatch_->processed();
-    if (triggers != nullptr) triggers->queue_after(dispatch_->nodes());
   }
 
   // The next row from the nodes.

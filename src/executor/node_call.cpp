@@ -60,7 +60,7 @@ std::string_view NodeCall::encode(const FragmentRequest& request) {
                        .has_arguments = request.arguments.has_value(),
                        .produces = request.partitioning != nullptr,
                        .more_input = request.more_input,
-                       .pauses = request.pauses,
+                       .hold = request.hold,
                        .explain = request.explain};
   const uint64 connection =
       VARSIZE(fragment.portable) > kMaxRememberedBytes ? 0 : remote::connection_id(node);

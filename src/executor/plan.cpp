@@ -85,10 +85,12 @@ void seal(Fragment* fragment) {
   fragment->may_write = fragment->writes ||
                         pg::any_of<Query>(query, [](const Query* level) { return level->rowMarks != NIL; }) ||
                         (fragment->is_volatile && calls_volatile_user_function(query));
-  fragment->in_turns = fragment->writes && fragment->is_volatile && calls_volatile_table_user(query);
-  for (const auto* write : pg::each<Query>(fragment->writes ? pg::writes_in(query) : NIL)) {
-    fragment->in_turns = fragment->in_turns || has_row_triggers_using_tables(pg::target_of(write));
-  }
+  List* written = NIL;
+  for (const auto* write : pg::each<Query>(pg::writes_in(query)))
+    written = lappend_oid(written, pg::target_of(write));
+  fragment->row_triggers = row_triggers_of(written);
+  fragment->in_turns = fragment->row_triggers.before_use_tables ||
+                       (fragment->writes && fragment->is_volatile && calls_volatile_table_user(query));
   fragment->blind = only_inserts(query);
 }
 

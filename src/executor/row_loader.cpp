@@ -4,8 +4,8 @@
 #include "colocate/executor/moving_tables.hpp"
 #include "colocate/executor/plan.hpp"
 #include "colocate/executor/protocol.hpp"
+#include "colocate/executor/routing.hpp"
 #include "colocate/executor/statement.hpp"
-#include "colocate/executor/statement_triggers.hpp"
 #include "colocate/pg/copy.hpp"
 #include "colocate/pg/executing.hpp"
 #include "colocate/pg/nodes.hpp"
@@ -74,7 +74,7 @@ class Arrivals {
   ErrorContextCallback context_{};
 };
 
-uint64 store_in_bulk(Arrivals& arrivals, const Query* insert, CommandId command) {
+uint64 store_in_bulk(Arrivals& arrivals, const Query* insert, CommandId command, Hold hold) {
   EState* state = pg::executor_state_for(insert);
   auto* target = pg::make<ResultRelInfo>();
   ExecInitResultRelation(state, target, insert->resultRelation);
@@ -92,8 +92,7 @@ uint64 store_in_bulk(Arrivals& arrivals, const Query* insert, CommandId command)
       ExecARInsertTriggers(state, target, rows[i], pg::index_row(state, target, rows[i]), nullptr);
     }
   };
-  AfterTriggerBeginQuery();
-  arrivals.consume([&] {
+  const auto store_all = [&] {
     while (TupleTableSlot* row = arrivals.next()) {
       if (rows.size() == lines.size()) rows.push_back(table_slot_create(table, &state->es_tupleTable));
       ExecCopySlot(rows[lines.size()], row);
@@ -105,16 +104,17 @@ uint64 store_in_bulk(Arrivals& arrivals, const Query* insert, CommandId command)
       stored += lines.size();
       lines.clear();
     }
-  });
+  };
+  with_after_triggers(state, hold, [&] { arrivals.consume(store_all); });
   FreeBulkInsertState(buffers);
   table_finish_bulk_insert(table, 0);
-  AfterTriggerEndQuery(state);
+
   pg::release(state);
   return stored;
 }
 
 // The plan's own source, one row of NULLs, gives way to the rows that arrive.
-uint64 run_insert(Arrivals& arrivals, Query* insert) {
+uint64 run_insert(Arrivals& arrivals, Query* insert, Hold hold) {
   struct Source {
     PlanState node;
     Arrivals* arrivals;
@@ -123,8 +123,7 @@ uint64 run_insert(Arrivals& arrivals, Query* insert) {
   QueryDesc* statement =
       CreateQueryDesc(pg_plan_query(insert, kText, kPlanOwnRows, nullptr), kText, GetActiveSnapshot(),
                       InvalidSnapshot, None_Receiver, nullptr, nullptr, 0);
-  ExecutorStart(statement, 0);
-  hide_statement_triggers(statement);
+  start_write(statement, hold);
   PlanState*& input = outerPlanState(&pg::node_cast<ModifyTableState>(statement->planstate)->ps);
   Source source{*input, &arrivals};
   source.node.ExecProcNode = [](PlanState* node) {
@@ -144,6 +143,7 @@ uint64 run_insert(Arrivals& arrivals, Query* insert) {
 void serve_load(remote::Request& request) {
   const Oid relid = remote::get_object(request.body, RelationRelationId);
   const auto load = request.body.get<Load>();
+  const auto hold = request.body.get<Hold>();
   List* columns = NIL;
   while (!request.body.empty()) columns = lappend_int(columns, request.body.get<int>());
 
@@ -155,19 +155,13 @@ void serve_load(remote::Request& request) {
   Query* insert = pg::insert_of_nulls(parse, table);
   Arrivals arrivals(request, table);
   remote::Writer reply;
-  reply.put(load == Load::bulk ? store_in_bulk(arrivals, insert, statement.output_command)
-                               : run_insert(arrivals, insert));
+  reply.put(load == Load::bulk ? store_in_bulk(arrivals, insert, statement.output_command, hold)
+                               : run_insert(arrivals, insert, hold));
   table_close(table, NoLock);
   request.reply(reply.view());
 }
 
 const remote::Service kLoad("load rows", serve_load);
-
-uint64 rows_stored(remote::Call* call) {
-  const auto stored = remote::Reader(call->next().value_or("")).get<uint64>();
-  call->finish();
-  return stored;
-}
 
 size_t index_of(std::span<const NodeId> nodes, NodeId node) {
   return std::lower_bound(nodes.begin(), nodes.end(), node) - nodes.begin();
@@ -175,7 +169,7 @@ size_t index_of(std::span<const NodeId> nodes, NodeId node) {
 
 }  // namespace
 
-RowLoader::RowLoader(Relation table, List* columns, Load load, Pace pace)
+RowLoader::RowLoader(Relation table, List* columns, Load load, Pace pace, Hold hold)
     : load_(load),
       pace_(pace),
       codec_(RelationGetDescr(table)),
@@ -185,6 +179,7 @@ RowLoader::RowLoader(Relation table, List* columns, Load load, Pace pace)
   TupleDescInitEntry(spool_columns_, 1, nullptr, BYTEAOID, -1, 0);
   remote::put_object(request_, RelationRelationId, RelationGetRelid(table));
   request_.put(load);
+  request_.put(hold);
   for (const int column : pg::each<int>(columns)) request_.put(column);
   statement_ = txn::Statement::begin(GetActiveSnapshot(), InvalidSnapshot,
                                      {.nodes = nodes_,
@@ -206,8 +201,8 @@ bool RowLoader::add(NodeId node, TupleTableSlot* row, uint64 line, std::string_v
 }
 
 remote::Call* RowLoader::start(NodeId node) {
-  if (!loaded_.empty() && loaded_.front() != node) check_single_node(std::array{loaded_.front(), node});
-  loaded_.push_back(node);
+  add_node(loaded_, node);
+  check_single_node(loaded_);
   return statement_->start(node, kLoad, remote::Access::write, request_.view());
 }
 
@@ -217,7 +212,7 @@ void RowLoader::store_at_once(NodeId node, std::string_view chunk) {
     remote::Call* call = start(node);
     call->send(chunk);
     call->end_input();
-    stored_ += rows_stored(call);
+    stored_ += remote::answer_of<uint64>(call);
   });
   MemoryContextDelete(context);
   CommandCounterIncrement();
@@ -269,7 +264,7 @@ uint64 RowLoader::finish() {
       destination.call = start(node);
       send_spool(destination);
     }
-    if (destination.call) stored_ += rows_stored(destination.call);
+    if (destination.call) stored_ += remote::answer_of<uint64>(destination.call);
   }
   return stored_;
 }

@@ -4,6 +4,7 @@
 #include "colocate/executor/routing.hpp"
 #include "colocate/pg/executing.hpp"
 #include "colocate/pg/names.hpp"
+#include "colocate/pg/writing.hpp"
 #include "colocate/txn/isolation.hpp"
 
 namespace colocate::executor {
@@ -33,6 +34,15 @@ bool runs_in_one_round(const Scan& scan) {
   int fragments = 0;
   for_each_fragment(*scan.fragment, [&](const Fragment&) { ++fragments; });
   return scan.alone && fragments == 1;
+}
+
+bool writes_per_row(const Plan* plan) {
+  if (plan == nullptr) return false;
+  if (IsA(plan, SubqueryScan)) return writes_per_row(reinterpret_cast<const SubqueryScan*>(plan)->subplan);
+  const auto* custom = pg::try_cast<CustomScan>(plan);
+  const Scan* scan = custom != nullptr ? scan_of(custom) : nullptr;
+  return (scan != nullptr && scan->per_row) || writes_per_row(plan->lefttree) ||
+         writes_per_row(plan->righttree);
 }
 
 // PostgreSQL refuses to alter or truncate a table that is open, which protects a cursor from its own session.
@@ -91,6 +101,29 @@ void start_statement(QueryDesc* query, int eflags, ExecutorStart_hook_type next)
   MemoryContextSetParent(memory, query->estate->es_query_cxt);
   statement->attach(query->estate);
   if ((plan->jitFlags & kIsCursor) != 0) keep_tables_open(plan, query->estate);
+  if (statement->writes_row_by_row_) statement->prepare_row_by_row();
+}
+
+// Such a write fires its statement triggers even if there is no row, and in a WITH query it runs to its end
+// even if nothing reads it.
+void RunningStatement::prepare_row_by_row() {
+  for (auto* subplan : pg::each<PlanState>(executor_->es_subplanstates)) {
+    if (subplan != nullptr && IsA(subplan, LimitState) && writes_per_row(subplan->plan)) {
+      pg::in_context(executor_->es_query_cxt,
+                     [&] { executor_->es_auxmodifytables = lcons(subplan, executor_->es_auxmodifytables); });
+    }
+  }
+  pg::for_each_plan<CustomScan>(plan_, [&](const CustomScan* node) {
+    const Scan* scan = scan_of(node);
+    if (scan != nullptr && scan->per_row) triggers.fire_before(scan->fragment->query);
+  });
+}
+
+void finish_writes(QueryDesc* query) {
+  if ((query->plannedstmt->jitFlags & kHasScans) == 0) return;
+  pg::finish_modifying_ctes(query->estate);
+  StatementTriggers& triggers = RunningStatement::of(query->estate)->triggers;
+  if (triggers.has_work()) pg::in_context(query->estate->es_query_cxt, [&] { triggers.finish(); });
 }
 
 void RunningStatement::begin_early(QueryDesc* query) {
@@ -104,6 +137,7 @@ void RunningStatement::begin_early(QueryDesc* query) {
   pg::for_each_plan<CustomScan>(plan_, [&](const CustomScan* node) {
     const Scan* scan = scan_of(node);
     if (scan == nullptr) return;
+    writes_row_by_row_ |= scan->per_row;
     for_each_fragment(*scan->fragment, [&](const Fragment& fragment) {
       const Targets& targets = *fragment.targets;
       const auto known = resolve_early(targets, group(targets.group), node->custom_exprs, query->params);

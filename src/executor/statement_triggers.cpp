@@ -1,18 +1,16 @@
 #include "colocate/executor/statement_triggers.hpp"
 
+#include "colocate/catalog/cache.hpp"
+#include "colocate/executor/routing.hpp"
+#include "colocate/executor/write_guard.hpp"
+#include "colocate/pg/boundary.hpp"
 #include "colocate/pg/nodes.hpp"
 #include "colocate/pg/writing.hpp"
+#include "colocate/remote/frame.hpp"
+#include "colocate/remote/rows.hpp"
 
 namespace colocate::executor {
 namespace {
-
-using pg::is_statement_trigger;
-using pg::operation_of;
-using pg::triggers_of;
-
-bool is_row_trigger_with_transition_table(const Trigger& trigger) {
-  return TRIGGER_FOR_ROW(trigger.tgtype) && (trigger.tgoldtable || trigger.tgnewtable);
-}
 
 // The target of one write, opened so that only its statement triggers can fire.
 class Target {
@@ -26,6 +24,9 @@ class Target {
     }
   }
 
+  explicit Target(const TableWrite& write)
+      : Target(pg::empty_write(write.table, write.operation, write.updated_columns)) {}
+
   void close() { pg::release(state_); }
 
   void fire_before(CmdType operation) {
@@ -34,41 +35,35 @@ class Target {
     if (operation == CMD_DELETE) ExecBSDeleteTriggers(state_, info_);
   }
 
-  void queue_after(CmdType operation, std::span<const NodeId> nodes) {
-    if (nodes.size() > 1) refuse_partial_transition_tables(operation);
-    TransitionCaptureState* capture =
-        MakeTransitionCaptureState(info_->ri_TrigDesc, RelationGetRelid(info_->ri_RelationDesc), operation);
-    for (const Side side : {Side::old_rows, Side::new_rows}) {
-      if (!has_transition_table(info_->ri_TrigDesc, operation, side)) continue;
-      auto add = [&](TupleTableSlot* row) { capture_row(row, operation, side, capture); };
-      for (const NodeId node : nodes)
-        fetch_transition_rows(node, info_->ri_RelationDesc, operation, side, std::ref(add));
-    }
+  void queue_after(CmdType operation) {
+    TransitionCaptureState* capture = transition_tables(operation);
     if (operation == CMD_INSERT) ExecASInsertTriggers(state_, info_, capture);
     if (operation == CMD_UPDATE) ExecASUpdateTriggers(state_, info_, capture);
     if (operation == CMD_DELETE) ExecASDeleteTriggers(state_, info_, capture);
   }
 
- private:
-  void refuse_partial_transition_tables(CmdType operation) const {
-    for (const Trigger& trigger : triggers_of(info_->ri_TrigDesc)) {
-      if (!is_row_trigger_with_transition_table(trigger) || trigger.tgenabled == TRIGGER_DISABLED ||
-          operation_of(trigger) != operation) {
-        continue;
-      }
-      ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-              errmsg("cannot fire row trigger \"%s\" for a write to several nodes", trigger.tgname),
-              errdetail("Its transition table would hold only one node's rows of \"%s\".",
-                        RelationGetRelationName(info_->ri_RelationDesc)),
-              errhint("Declare the trigger FOR EACH STATEMENT."));
+  void add_transition_rows(CmdType operation, Fired side, remote::Reader rows) {
+    TransitionCaptureState* capture = transition_tables(operation);
+    remote::RowCodec codec(RelationGetDescr(info_->ri_RelationDesc));
+    TupleTableSlot* row =
+        ExecInitExtraTupleSlot(state_, RelationGetDescr(info_->ri_RelationDesc), &TTSOpsMinimalTuple);
+    while (!rows.empty()) {
+      codec.get(rows, row);
+      capture_row(row, operation, side, capture);
     }
   }
 
+ private:
+  TransitionCaptureState* transition_tables(CmdType operation) const {
+    return MakeTransitionCaptureState(info_->ri_TrigDesc, RelationGetRelid(info_->ri_RelationDesc),
+                                      operation);
+  }
+
   // With row triggers off, these calls only add to the transition tables.
-  void capture_row(TupleTableSlot* row, CmdType operation, Side side, TransitionCaptureState* capture) {
+  void capture_row(TupleTableSlot* row, CmdType operation, Fired side, TransitionCaptureState* capture) {
     if (operation == CMD_INSERT) {
       ExecARInsertTriggers(state_, info_, row, NIL, capture);
-    } else if (side == Side::new_rows) {
+    } else if (side == Fired::new_rows) {
       ExecARUpdateTriggers(state_, info_, nullptr, nullptr, nullptr, nullptr, row, NIL, capture, false);
     } else {
       HeapTuple old_row = ExecCopySlotHeapTuple(row);
@@ -85,51 +80,144 @@ class Target {
   ResultRelInfo* info_;
 };
 
-bool needs_sender(const TriggerDesc* table_triggers) {
-  const std::span<Trigger> triggers = triggers_of(table_triggers);
-  return std::any_of(triggers.begin(), triggers.end(), [](const Trigger& trigger) {
-    return is_statement_trigger(trigger) || is_row_trigger_with_transition_table(trigger);
+template <class Test>
+const Trigger* find_trigger(const Query* write, Test&& test) {
+  Relation table = table_open(pg::target_of(write), RowExclusiveLock);
+  const std::span<Trigger> triggers = pg::triggers_of(table->trigdesc);
+  const auto found = std::find_if(triggers.begin(), triggers.end(), test);
+  table_close(table, NoLock);
+  return found == triggers.end() ? nullptr : &*found;
+}
+
+bool has_transition_table(const Trigger& trigger) { return trigger.tgoldtable || trigger.tgnewtable; }
+
+// Whether the nodes have something to tell about the write when their triggers fire.
+bool needs_report(const Query* write) {
+  const auto reads_rows = [&](const Trigger& trigger) {
+    return has_transition_table(trigger) && pg::performs(write, pg::operation_of(trigger));
+  };
+  return find_trigger(write, reads_rows) != nullptr ||
+         ((pg::performs(write, CMD_UPDATE) || pg::performs(write, CMD_DELETE)) &&
+          cascades_to_statement_triggers(pg::target_of(write)));
+}
+
+void refuse_partial_transition_tables(const Query* write) {
+  const Trigger* found = find_trigger(write, [&](const Trigger& trigger) {
+    return TRIGGER_FOR_ROW(trigger.tgtype) && has_transition_table(trigger) &&
+           trigger.tgenabled != TRIGGER_DISABLED && pg::performs(write, pg::operation_of(trigger));
   });
+  if (found == nullptr) return;
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+          errmsg("cannot fire row trigger \"%s\" for a write to several nodes", pstrdup(found->tgname)),
+          errdetail("Its transition table would hold only one node's rows of \"%s\".",
+                    get_rel_name(pg::target_of(write))),
+          errhint("Declare the trigger FOR EACH STATEMENT."));
+}
+
+StatementTriggers* finishing = nullptr;
+
+void serve_before_cascade(remote::Request& request) {
+  if (finishing == nullptr) remote::Reader::malformed();
+  finishing->fire_before(TableWrite::get(request.body));
 }
 
 }  // namespace
 
-StatementTriggers* StatementTriggers::find(const Query* fragment) {
-  StatementTriggers found;
-  for (auto* write : pg::each<Query>(pg::writes_in(fragment))) {
-    Relation table = table_open(pg::target_of(write), RowExclusiveLock);
-    if (needs_sender(table->trigdesc)) found.writes_ = lappend(found.writes_, write);
-    if (table->trigdesc && (pg::performs(write, CMD_UPDATE) || pg::performs(write, CMD_DELETE))) {
-      found.cascades_ = found.cascades_ || cascades_to_statement_triggers(RelationGetRelid(table));
-    }
-    table_close(table, NoLock);
-  }
-  return found.writes_ != NIL || found.cascades_ ? pg::make<StatementTriggers>(found) : nullptr;
+const remote::Service kBeforeCascade("before cascade", serve_before_cascade);
+
+// PostgreSQL's own record of that is out of reach while this node holds triggers.
+bool StatementTriggers::is_first(const TableWrite& write) {
+  if (std::any_of(begun_.begin(), begun_.end(),
+                  [&](const TableWrite& other) { return other.is_like(write); }))
+    return false;
+  begun_.push_back({write.table, write.operation});
+  return true;
 }
 
-void StatementTriggers::fire_before() {
-  for (auto* write : pg::each<Query>(writes_)) {
+void StatementTriggers::fire_before(const TableWrite& write) {
+  if (!is_first(write)) return;
+  Target target(write);
+  target.fire_before(write.operation);
+  target.close();
+}
+
+void StatementTriggers::fire_before(const Query* fragment) {
+  for (auto* write : pg::each<Query>(pg::writes_in(fragment))) {
+    if (list_member_ptr(writes_, write) || !find_trigger(write, pg::is_statement_trigger)) continue;
+    pg::in_context(memory_, [&] { writes_ = lappend(writes_, write); });
     Target target(write);
     for (const CmdType operation : {CMD_INSERT, CMD_UPDATE, CMD_DELETE}) {
-      if (pg::performs(write, operation)) target.fire_before(operation);
+      if (pg::performs(write, operation) && is_first({pg::target_of(write), operation}))
+        target.fire_before(operation);
     }
     target.close();
   }
 }
 
-void StatementTriggers::queue_after(std::span<const NodeId> nodes) {
+Hold StatementTriggers::hold(const Query* fragment, RowTriggers row_triggers, Company company) {
+  bool holds = (row_triggers.after_use_tables && company != Company::none) ||
+               (row_triggers.any_after && company == Company::other_writes);
+  for (auto* write : pg::each<Query>(pg::writes_in(fragment))) holds = holds || needs_report(write);
+  if (!holds) return {};
+  static uint32 last_serial = 0;
+  while (!hold_) hold_ = {catalog::this_node(), ++last_serial};
+  return hold_;
+}
+
+void StatementTriggers::note_run(const Query* fragment, std::span<const NodeId> nodes,
+                                 txn::Statement* transaction) {
+  transaction_ = transaction;
+  for (const NodeId node : nodes) add_node(holders_, node);
+  for (auto* write : pg::each<Query>(pg::writes_in(fragment))) {
+    if (holders_.size() > 1) refuse_partial_transition_tables(write);
+    may_have_strays_ = may_have_strays_ || (pg::performs(write, CMD_UPDATE) && may_stray(write));
+  }
+}
+
+void StatementTriggers::fire_on(NodeId node) {
+  remote::Call* call =
+      transaction_->start(node, kFireHeldTriggers, remote::Access::write, remote::bytes_of(hold_));
+  MemoryContext scratch = pg::new_context(CurrentMemoryContext, "colocate transition rows");
+  while (const auto bytes = call->next()) {
+    remote::Reader reply(*bytes);
+    const auto kind = reply.get<Fired>();
+    const TableWrite write = TableWrite::get(reply);
+    if (kind == Fired::cascade) {
+      writes_ = lappend(writes_, pg::empty_write(write.table, write.operation, write.updated_columns));
+      continue;
+    }
+    const remote::Reader rows(bytes->substr(MAXALIGN(bytes->size() - reply.rest().size())));
+    pg::in_context(scratch, [&] {
+      Target target(write);
+      target.add_transition_rows(write.operation, kind, rows);
+      target.close();
+    });
+    MemoryContextReset(scratch);
+  }
+}
+
+void StatementTriggers::finish() {
+  if (may_have_strays_ && holders_.size() > 1) {
+    pg::Vector<remote::Call*> calls;
+    for (const NodeId node : holders_)
+      calls.push_back(remote::start(node, kMoveHeldStrays, remote::Access::write, remote::bytes_of(hold_)));
+    remote::finish_all(calls);
+  }
+
+  // This node goes first: while it holds triggers, nothing can be added to the statement's own.
+  std::partition(holders_.begin(), holders_.end(), [](NodeId node) { return node == catalog::this_node(); });
+  StatementTriggers* outer = std::exchange(finishing, this);
+  pg::with_cleanup(
+      [&] {
+        for (const NodeId node : holders_) fire_on(node);
+      },
+      [outer] { finishing = outer; });
+
   for (auto* write : pg::each<Query>(writes_)) {
     Target target(write);
     for (const CmdType operation : {CMD_DELETE, CMD_UPDATE, CMD_INSERT}) {
-      if (pg::performs(write, operation)) target.queue_after(operation, nodes);
+      if (pg::performs(write, operation)) target.queue_after(operation);
     }
-    target.close();
-  }
-  if (!cascades_) return;
-  for (const Cascade& cascade : fetch_cascades(nodes)) {
-    Target target(pg::empty_write(cascade.table, cascade.operation, cascade.updated_columns));
-    target.fire_before(cascade.operation);
-    target.queue_after(cascade.operation, cascade.nodes);
     target.close();
   }
 }

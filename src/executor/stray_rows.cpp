@@ -37,37 +37,71 @@ void serve_moved_rows(remote::Request& request) {
 
 const remote::Service kMovedRows("moved rows", serve_moved_rows);
 
+// As when a row changes partition, a writer that waits for it gets a serialization failure.
+void remove(Stray& stray) {
+  Relation table = table_open(stray.table, NoLock);
+  TM_FailureData failure;
+  if (table_tuple_delete(table, &stray.position, GetCurrentCommandId(true), SnapshotAny, InvalidSnapshot,
+                         true, &failure, true) != TM_Ok) {
+    ereport(ERROR, errcode(ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION),
+            errmsg("row to be moved to another node was already modified by an operation triggered by the "
+                   "current command"),
+            errdetail("The distribution key of a row of \"%s\" changed.", RelationGetRelationName(table)),
+            errhint("Change other rows from an AFTER trigger instead of a BEFORE trigger."));
+  }
+  table_close(table, NoLock);
+}
+
+void send_to(NodeId owner, const Strays& strays) {
+  remote::Call* call = nullptr;
+  ChangeBatch batch;
+  Relation table = nullptr;
+  TupleTableSlot* row = nullptr;
+  const auto close = [&] {
+    ExecDropSingleTupleTableSlot(row);
+    table_close(table, NoLock);
+  };
+  for (Stray stray : strays) {
+    if (stray.owner != owner) continue;
+    if (!call) call = remote::start(owner, kMovedRows, remote::Access::write, {});
+    if (!table || stray.table != RelationGetRelid(table)) {
+      if (table) close();
+      table = table_open(stray.table, NoLock);
+      row = table_slot_create(table, nullptr);
+    }
+    if (!table_tuple_fetch_row_version(table, &stray.position, SnapshotAny, row))
+      elog(ERROR, "could not fetch a row to move");
+    batch.add({table, nullptr, row});
+    if (!batch.full()) continue;
+    call->send(batch.message());
+    batch.clear();
+  }
+  if (!call) return;
+  close();
+  if (!batch.empty()) call->send(batch.message());
+  call->end_input();
+  call->finish();
+}
+
 class StrayWatcher final : public RowWatcher {
  public:
-  explicit StrayWatcher(const ModifyTableState* write)
-      : has_on_conflict_(pg::node_cast<ModifyTable>(write->ps.plan)->onConflictAction != ONCONFLICT_NONE) {}
+  StrayWatcher(const ModifyTableState* write, Strays* later)
+      : has_on_conflict_(pg::node_cast<ModifyTable>(write->ps.plan)->onConflictAction != ONCONFLICT_NONE),
+        later_(later) {}
 
   void changed(const RowChange& change) override {
     if (!change.new_row) return;
-    const NodeId owner = RowOwner(catalog::table(RelationGetRelid(change.table))).of(change.new_row);
+    const Oid table = RelationGetRelid(change.table);
+    const NodeId owner = RowOwner(catalog::table(table)).of(change.new_row);
     if (owner == catalog::this_node()) return;
     if (has_on_conflict_ && !change.old_row) refuse_on_conflict(change.table);
     check_second_node(owner);
-    strays_.push_back({owner, change.table, change.new_row->tts_tid});
+    (later_ && change.old_row ? *later_ : strays_).push_back({owner, table, change.new_row->tts_tid});
   }
 
-  void settle() override {
-    if (strays_.empty()) return;
-    // A command cannot delete its own rows, and the next must see that they are gone.
-    CommandCounterIncrement();
-    for (Stray& stray : strays_) remove(stray);
-    CommandCounterIncrement();
-    for (const catalog::NodeInfo& node : catalog::nodes()) send_to(node.id);
-    strays_.clear();
-  }
+  void settle() override { move_strays(strays_); }
 
  private:
-  struct Stray {
-    NodeId owner;
-    Relation table;
-    ItemPointerData position;
-  };
-
   static void refuse_on_conflict(Relation table) {
     ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
             errmsg("ON CONFLICT cannot be used when a trigger changes the distribution key"),
@@ -76,55 +110,25 @@ class StrayWatcher final : public RowWatcher {
             errhint("Give the key its final value in the INSERT, or use MERGE."));
   }
 
-  // As when a row changes partition, a writer that waits for it gets a serialization failure.
-  static void remove(Stray& stray) {
-    TM_FailureData failure;
-    if (table_tuple_delete(stray.table, &stray.position, GetCurrentCommandId(true), SnapshotAny,
-                           InvalidSnapshot, true, &failure, true) == TM_Ok) {
-      return;
-    }
-    ereport(
-        ERROR, errcode(ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION),
-        errmsg("row to be moved to another node was already modified by an operation triggered by the "
-               "current command"),
-        errdetail("The distribution key of a row of \"%s\" changed.", RelationGetRelationName(stray.table)),
-        errhint("Change other rows from an AFTER trigger instead of a BEFORE trigger."));
-  }
-
-  void send_to(NodeId owner) const {
-    remote::Call* call = nullptr;
-    ChangeBatch batch;
-    Relation table = nullptr;
-    TupleTableSlot* row = nullptr;
-    for (Stray stray : strays_) {
-      if (stray.owner != owner) continue;
-      if (!call) call = remote::start(owner, kMovedRows, remote::Access::write, {});
-      if (stray.table != table) {
-        if (row) ExecDropSingleTupleTableSlot(row);
-        table = stray.table;
-        row = table_slot_create(table, nullptr);
-      }
-      if (!table_tuple_fetch_row_version(table, &stray.position, SnapshotAny, row)) {
-        elog(ERROR, "could not fetch a row to move");
-      }
-      batch.add({table, nullptr, row});
-      if (!batch.full()) continue;
-      call->send(batch.message());
-      batch.clear();
-    }
-    if (!call) return;
-    ExecDropSingleTupleTableSlot(row);
-    if (!batch.empty()) call->send(batch.message());
-    call->end_input();
-    call->finish();
-  }
-
   bool has_on_conflict_;
-  pg::Vector<Stray> strays_;
+  Strays* later_;
+  Strays strays_;
 };
 
 }  // namespace
 
-RowWatcher* watch_for_strays(const ModifyTableState* write) { return pg::make<StrayWatcher>(write); }
+void move_strays(Strays& strays) {
+  if (strays.empty()) return;
+  // A command cannot delete its own rows, and the next must see that they are gone.
+  CommandCounterIncrement();
+  for (Stray& stray : strays) remove(stray);
+  CommandCounterIncrement();
+  for (const catalog::NodeInfo& node : catalog::nodes()) send_to(node.id, strays);
+  strays.clear();
+}
+
+RowWatcher* watch_for_strays(const ModifyTableState* write, Strays* later) {
+  return pg::make<StrayWatcher>(write, later);
+}
 
 }  // namespace colocate::executor

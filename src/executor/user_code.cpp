@@ -1,6 +1,8 @@
 #include "colocate/executor/user_code.hpp"
 
+#include "colocate/pg/memory.hpp"
 #include "colocate/pg/walk.hpp"
+#include "colocate/pg/writing.hpp"
 
 extern "C" {
 #include "catalog/pg_language.h"
@@ -88,6 +90,41 @@ class BodyReader {
   List* seen_ = NIL;
 };
 
+bool is_action(const Trigger& trigger) {
+  constexpr std::array<Oid, 6> kActions{F_RI_FKEY_CASCADE_DEL,    F_RI_FKEY_CASCADE_UPD,
+                                        F_RI_FKEY_SETNULL_DEL,    F_RI_FKEY_SETNULL_UPD,
+                                        F_RI_FKEY_SETDEFAULT_DEL, F_RI_FKEY_SETDEFAULT_UPD};
+  return std::find(kActions.begin(), kActions.end(), trigger.tgfoid) != kActions.end();
+}
+
+// Visits the triggers of `tables` and their partitions, and returns the tables that their foreign keys act
+// on.
+template <class Visit>
+List* visit_triggers(const List* tables, Visit&& visit) {
+  List* acted_on = NIL;
+  for (const Oid parent : pg::each<Oid>(tables)) {
+    for (const Oid relid : pg::each<Oid>(find_all_inheritors(parent, NoLock, nullptr))) {
+      Relation table = try_relation_open(relid, AccessShareLock);
+      if (table == nullptr) continue;
+      for (const Trigger& trigger : pg::triggers_of(table->trigdesc)) {
+        if (is_action(trigger)) acted_on = list_append_unique_oid(acted_on, trigger.tgconstrrelid);
+        visit(trigger);
+      }
+      relation_close(table, AccessShareLock);
+    }
+  }
+  return acted_on;
+}
+
+// Visits the triggers of `tables`, and of all that cascades reach from them.
+template <class Visit>
+void visit_cascades(List* tables, Visit&& visit) {
+  for (List* seen = NIL; tables != NIL;) {
+    seen = list_concat(seen, tables);
+    tables = list_difference_oid(visit_triggers(tables, visit), seen);
+  }
+}
+
 }  // namespace
 
 bool may_use_tables(Oid function) { return BodyReader().uses_tables(function); }
@@ -104,23 +141,33 @@ bool calls_volatile_table_user(const void* tree) {
   });
 }
 
-bool has_row_triggers_using_tables(Oid table) {
-  BodyReader reader;
-  List* reached = lappend_oid(NIL, table);
-  bool found = false;
-  for (const Oid next : pg::each<Oid>(reached)) {
-    Relation relation = found ? nullptr : try_relation_open(next, AccessShareLock);
-    if (relation == nullptr) continue;
-    const TriggerDesc* triggers = relation->trigdesc;
-    for (const Trigger& trigger :
-         std::span(triggers ? triggers->triggers : nullptr, triggers ? triggers->numtriggers : 0)) {
-      if (RI_FKey_trigger_type(trigger.tgfoid) == RI_TRIGGER_PK)
-        reached = list_append_unique_oid(reached, trigger.tgconstrrelid);
-      found = found || (TRIGGER_FOR_ROW(trigger.tgtype) && reader.uses_tables(trigger.tgfoid));
-    }
-    reached = list_concat_unique_oid(reached, find_inheritance_children(next, NoLock));
-    relation_close(relation, AccessShareLock);
+RowTriggers row_triggers_of(const List* tables) {
+  RowTriggers found{};
+  BodyReader before_reader;
+  BodyReader after_reader;
+  const auto note = [&](const Trigger& trigger, bool after) {
+    if (!TRIGGER_FOR_ROW(trigger.tgtype)) return;
+    bool& uses = after ? found.after_use_tables : found.before_use_tables;
+    uses = uses || (after ? after_reader : before_reader).uses_tables(trigger.tgfoid);
+    found.any_after = found.any_after || after;
+  };
+  List* acted_on = visit_triggers(
+      tables, [&](const Trigger& trigger) { note(trigger, TRIGGER_FOR_AFTER(trigger.tgtype)); });
+  visit_cascades(acted_on, [&](const Trigger& trigger) { note(trigger, true); });
+  return found;
+}
+
+bool cascades_to_statement_triggers(Oid table) {
+  static pg::HashMap<Oid, bool>* known = nullptr;
+  if (!known) {
+    known = pg::in_context(TopMemoryContext, [] { return pg::make<pg::HashMap<Oid, bool>>(); });
+    CacheRegisterRelcacheCallback([](Datum, Oid) { known->clear(); }, 0);
   }
+  if (const auto entry = known->find(table); entry != known->end()) return entry->second;
+  bool found = false;
+  visit_cascades(visit_triggers(lappend_oid(NIL, table), [](const Trigger&) {}),
+                 [&](const Trigger& trigger) { found = found || pg::is_statement_trigger(trigger); });
+  known->emplace(table, found);
   return found;
 }
 

@@ -2,6 +2,7 @@
 // planning, and evaluates them before it stores a row in a partition that it has only just opened.
 #include "colocate/executor/write_guard.hpp"
 
+#include "colocate/executor/held_triggers.hpp"
 #include "colocate/executor/reference_writes.hpp"
 #include "colocate/executor/row_owner.hpp"
 #include "colocate/executor/stray_rows.hpp"
@@ -33,18 +34,6 @@ bool has_before_row_trigger(Oid table, CmdType operation) {
                                                           : triggers->trig_update_before_row);
   table_close(relation, NoLock);
   return found;
-}
-
-// The rows of a plain INSERT are not in doubt: the planner has sent each to the owner of its key.
-bool may_stray(const Query* write, const catalog::Table& table) {
-  if (table.key.empty() || write->commandType == CMD_DELETE) return false;
-  // A partition can gain a trigger without invalidating the plans for its parent.
-  if (write->commandType == CMD_MERGE || has_subclass(table.relid)) return true;
-  if (write->commandType == CMD_INSERT && has_before_row_trigger(table.relid, CMD_INSERT)) return true;
-  if (!pg::performs(write, CMD_UPDATE)) return false;
-  const List* assignments = write->onConflict ? write->onConflict->onConflictSet : write->targetList;
-  return assigns_key(table, assignments, write->resultRelation) || has_generated_key(table) ||
-         has_before_row_trigger(table.relid, CMD_UPDATE);
 }
 
 // Every other check option names a relation.
@@ -79,24 +68,27 @@ void start_guard(ModifyTableState* write, RowWatcher*& reference_watcher) {
   const bool is_reference =
       catalog::table(RelationGetRelid(root->ri_RelationDesc)).kind == catalog::TableKind::reference;
   if (is_reference && !reference_watcher) reference_watcher = watch_reference_table();
-  RowWatcher* watcher = is_reference ? reference_watcher : watch_for_strays(write);
+  RowWatcher* watcher = is_reference ? reference_watcher : watch_for_strays(write, held_strays());
   for (ResultRelInfo& target : std::span(write->resultRelInfo, write->mt_nrels)) {
     if (target.ri_RelationDesc->rd_rel->relkind == RELKIND_RELATION) watch_rows(&target, watcher);
   }
   pg::enlist(guards, pg::make<Guard>(write->ps.state, root, watcher, 0), CurrentMemoryContext);
 }
 
-// What ExecutorFinish does first. It does no harm to do it twice.
-void finish_modifying_ctes(EState* state) {
-  state->es_direction = ForwardScanDirection;
-  for (auto* write : pg::each<PlanState>(state->es_auxmodifytables)) {
-    for (TupleTableSlot* row = ExecProcNode(write); !TupIsNull(row); row = ExecProcNode(write)) {
-      ResetPerTupleExprContext(state);
-    }
-  }
-}
-
 }  // namespace
+
+// The rows of a plain INSERT are not in doubt: the planner has sent each to the owner of its key.
+bool may_stray(const Query* write) {
+  const catalog::Table& table = catalog::table(pg::target_of(write));
+  if (table.key.empty() || write->commandType == CMD_DELETE) return false;
+  // A partition can gain a trigger without invalidating the plans for its parent.
+  if (write->commandType == CMD_MERGE || has_subclass(table.relid)) return true;
+  if (write->commandType == CMD_INSERT && has_before_row_trigger(table.relid, CMD_INSERT)) return true;
+  if (!pg::performs(write, CMD_UPDATE)) return false;
+  const List* assignments = write->onConflict ? write->onConflict->onConflictSet : write->targetList;
+  return assigns_key(table, assignments, write->resultRelation) || has_generated_key(table) ||
+         has_before_row_trigger(table.relid, CMD_UPDATE);
+}
 
 void guard_writes(Query* query) {
   if (catalog::nodes().size() <= 1) return;
@@ -106,7 +98,7 @@ void guard_writes(Query* query) {
       if (catalog::this_node() != kHomeNode)
         elog(ERROR, "a reference table is written only on the home node");
       mark(write);
-    } else if (may_stray(write, table)) {
+    } else if (may_stray(write)) {
       mark(write);
     }
   }
@@ -138,7 +130,7 @@ void settle_guards(QueryDesc* statement) {
   for (auto* guard : pg::each<Guard>(guards)) {
     if (guard->state != statement->estate) continue;
     pg::in_context(guard->state->es_query_cxt, [&] {
-      finish_modifying_ctes(guard->state);
+      pg::finish_modifying_ctes(guard->state);
       guard->watcher->settle();
     });
   }

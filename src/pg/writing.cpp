@@ -1,5 +1,6 @@
 #include "colocate/pg/writing.hpp"
 
+#include "colocate/pg/memory.hpp"
 #include "colocate/pg/nodes.hpp"
 
 namespace colocate::pg {
@@ -11,6 +12,14 @@ List* writes_in(const Query* query) {
     if (node_cast<Query>(cte->ctequery)->resultRelation > 0) writes = lappend(writes, cte->ctequery);
   }
   return writes;
+}
+
+List* modify_plans(const PlannedStmt* plan) {
+  List* nodes = NIL;
+  for (auto* node : each<Plan>(lappend(list_copy(plan->subplans), plan->planTree))) {
+    if (is<ModifyTable>(node)) nodes = lappend(nodes, node);
+  }
+  return nodes;
 }
 
 List* modify_nodes(const QueryDesc* statement) {
@@ -27,6 +36,24 @@ bool performs(const Query* write, CmdType operation) {
   }
   return write->commandType == operation ||
          (operation == CMD_UPDATE && write->onConflict && write->onConflict->action == ONCONFLICT_UPDATE);
+}
+
+const Trigger* transition_reader(const TriggerDesc* triggers, CmdType operation, bool old_rows) {
+  for (const Trigger& trigger : triggers_of(triggers)) {
+    const char* name = old_rows ? trigger.tgoldtable : trigger.tgnewtable;
+    if (name && is_statement_trigger(trigger) && operation_of(trigger) == operation) return &trigger;
+  }
+  return nullptr;
+}
+
+void finish_modifying_ctes(EState* state) {
+  state->es_direction = ForwardScanDirection;
+  in_context(state->es_query_cxt, [&] {
+    for (auto* write : each<PlanState>(state->es_auxmodifytables)) {
+      for (TupleTableSlot* row = ExecProcNode(write); !TupIsNull(row); row = ExecProcNode(write))
+        ResetPerTupleExprContext(state);
+    }
+  });
 }
 
 ResultRelInfo* trigger_target(EState* state, Oid table) {

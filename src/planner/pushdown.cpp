@@ -92,11 +92,7 @@ void place_ctes(Sizes& sizes, const Query* query) {
     }
     // A write becomes a SELECT from its fragment, which PostgreSQL plans only if something refers to it.
     if (body->commandType != CMD_SELECT) ++cte->cterefcount;
-    const Oid target =
-        body->resultRelation != 0 ? pg::entry_at(body, body->resultRelation)->relid : InvalidOid;
     place_on_coordinator(sizes, body);
-    const Move* move = target != InvalidOid ? move_of(pg::entry_at(body, 1)) : nullptr;
-    if (move != nullptr && move->per_row) refuse_row_by_row(target, "is in a WITH query");
   }
 }
 

@@ -48,17 +48,6 @@ void refuse_correlated_sample() {
   pg_unreachable();
 }
 
-void refuse_row_by_row(Oid table, const char* obstacle) {
-  ereport(
-      ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-      errmsg("cannot insert rows that a volatile function makes into table \"%s\" here", get_rel_name(table)),
-      errdetail(
-          "The function may read the rows before it, so they must be stored one by one, and this INSERT %s.",
-          obstacle),
-      errhint("Declare the function STABLE if it does not write, or insert rows of one key at a time."));
-  pg_unreachable();
-}
-
 void refuse_distributed_child(const RangeTblEntry* entry) {
   if (entry->rtekind != RTE_RELATION || !catalog::active() ||
       catalog::table(entry->relid).kind != catalog::TableKind::distributed) {

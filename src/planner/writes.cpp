@@ -1,6 +1,5 @@
 #include "colocate/planner/writes.hpp"
 
-#include "colocate/executor/statement_triggers.hpp"
 #include "colocate/executor/user_code.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/planner/equality.hpp"
@@ -37,6 +36,11 @@ Locus settle_written_rows(const Scope& scope) {
             pg::list_of(pg::as_node(query->returningList), pg::as_node(query->withCheckOptions),
                         pg::as_node(query->onConflict)));
   return written;
+}
+
+void add_idle_limit(Query* query) {
+  query->limitCount = pg::as_node(pg::bigint_constant(PG_INT64_MAX));
+  query->limitOption = LIMIT_OPTION_COUNT;
 }
 
 // Makes the INSERT read its columns from a subquery, and returns that.
@@ -136,8 +140,6 @@ bool reads_its_own_rows(const Query* write) {
 // SELECT inserted.* FROM source, LATERAL (INSERT ... VALUES (source.*) RETURNING ...) inserted
 Locus insert_row_by_row(const Scope& scope) {
   Query* query = scope.query;
-  if (executor::StatementTriggers::find(query) != nullptr)
-    refuse_row_by_row(pg::entry_at(query, query->resultRelation)->relid, "fires statement triggers");
   Query* source = separate_source(query);
   place_on_coordinator(scope.sizes, source);
   pg::drop_entry(query, list_length(query->rtable));
@@ -152,6 +154,8 @@ Locus insert_row_by_row(const Scope& scope) {
     value->varnosyn = value->varno = index;
     value->varlevelsup = 1;
   });
+  // The executor may ask a WITH query for more after its end, and only a Limit is sure to stay there.
+  add_idle_limit(query);
   return Locus::coordinator();
 }
 
@@ -242,8 +246,7 @@ Locus place_write(Sizes& sizes, Query* query) {
   if (position != nullptr) {
     // PostgreSQL drops an INSERT's extra column correctly only from a plan node that passes its input
     // through.
-    query->limitCount = pg::as_node(pg::bigint_constant(PG_INT64_MAX));
-    query->limitOption = LIMIT_OPTION_COUNT;
+    add_idle_limit(query);
     const auto number = static_cast<AttrNumber>(list_length(query->returningList) + 1);
     query->returningList = lappend(
         query->returningList, makeTargetEntry(pg::as_expr(position), number, pstrdup("position"), false));

@@ -15,7 +15,8 @@ class Dispatch {
            FragmentReport* report);
 
   // Runs the producers, then starts the fragment everywhere without waiting for it.
-  void start(bool may_commit_alone);
+  // `is_only_work` is Scan::alone.
+  void start(bool is_only_work);
 
   // The nodes that it runs on, once started.
   std::span<const NodeId> nodes() const { return targets_; }
@@ -36,7 +37,8 @@ class Dispatch {
   void start_together();
   void take_turns();
   bool takes_turns() const { return fragment_.in_turns && calls_.size() > 1; }
-  bool can_pause(const NodeCall& target) const;
+  void end_input(NodeCall& target);
+  Company company() const;
   void run_producers();
   void collect_shares(Dispatch& producer, const Input& input);
   void send_spool(uint32 position, const Input& input);
@@ -61,7 +63,8 @@ class Dispatch {
   pg::Vector<Values> narrowed_;  // the arguments of each target, unless all get the same
   pg::Vector<NodeId> entered_;   // the targets that the statement knows of
   txn::Statement* transaction_ = nullptr;
-  bool may_commit_alone_ = false;
+  bool is_only_work_ = false;
+  Hold hold_{};
   RunSummary total_{};
 
   const Partitioning* partitioning_ = nullptr;  // of a producer

@@ -3,6 +3,7 @@
 
 #include "colocate/executor/arguments.hpp"
 #include "colocate/executor/producer.hpp"
+#include "colocate/remote/spool.hpp"
 
 namespace colocate::executor {
 
@@ -15,7 +16,7 @@ struct FragmentRequest {
   ExplainRequest explain;
   const Partitioning* partitioning = nullptr;
   bool more_input = false;
-  bool pauses = false;
+  Hold hold{};
   Oid opener = GetUserId();  // whose privileges count
 };
 
@@ -34,7 +35,7 @@ class NodeCall {
   NodeId node;
   remote::Call* call = nullptr;  // null before the start and after the end
   FrameWriter input;
-  pg::Vector<std::string_view> early_rows;  // chunks that came while the nodes took turns, the last first
+  remote::Spool* early_rows = nullptr;  // chunks that came while the nodes took turns
   bool has_driving_rows = false;
   bool skipped = false;
 

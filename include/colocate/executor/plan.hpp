@@ -2,6 +2,7 @@
 #pragma once
 
 #include "colocate/catalog/cache.hpp"
+#include "colocate/executor/user_code.hpp"
 #include "colocate/pg/memory.hpp"
 #include "colocate/pg/plan_data.hpp"
 
@@ -50,8 +51,9 @@ struct Fragment : pg::PlanData<Fragment> {
   bool writes;       // is DML, or has modifying CTEs
   bool may_write;    // writes, locks rows, or calls a user's volatile function
   bool is_volatile;  // calls any volatile function
-  bool in_turns;     // writes, and runs code that uses tables: one node at a time
-  bool blind;        // inserts rows that it is given, and reads no table
+  bool in_turns;     // runs code that uses tables while it writes: one node at a time
+  RowTriggers row_triggers;
+  bool blind;  // inserts rows that it is given, and reads no table
 
   void copy_children();
 };

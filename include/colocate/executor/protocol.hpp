@@ -5,6 +5,7 @@
 // frames may follow as streamed input. Each reply is one frame.
 #pragma once
 
+#include "colocate/executor/held_triggers.hpp"
 #include "colocate/executor/plan.hpp"
 #include "colocate/remote/rows.hpp"
 
@@ -35,8 +36,8 @@ struct RequestHeader {
   bool has_opener;      // the role that opened a cursor, which another now reads
   bool has_arguments;   // only EXPLAIN may not know them
   bool produces;        // the rows are another fragment's input
-  bool more_input;      // until an empty chunk, or the end
-  bool pauses;          // before its AFTER triggers, until the input ends
+  bool more_input;
+  Hold hold;
   ExplainRequest explain;
 };
 
@@ -45,7 +46,7 @@ enum class FrameKind : uint8 {
   file,     // a ticket for a producer's file of frames
   share,    // from a producer: frames for the consumer's target `subject`
   summary,  // a RunSummary, then the plan for EXPLAIN
-  paused,
+
 };
 
 // The bytes that follow are padded to MAXALIGN.

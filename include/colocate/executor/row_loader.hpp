@@ -1,6 +1,7 @@
 // Takes the parsed rows of a COPY to the nodes that store them.
 #pragma once
 
+#include "colocate/executor/held_triggers.hpp"
 #include "colocate/pg/memory.hpp"
 #include "colocate/remote/rows.hpp"
 #include "colocate/txn/statement.hpp"
@@ -22,7 +23,7 @@ enum class Pace : uint8 {
 // Lives in the memory context that is current when it is made.
 class RowLoader {
  public:
-  RowLoader(Relation table, List* columns, Load load, Pace pace);
+  RowLoader(Relation table, List* columns, Load load, Pace pace, Hold hold);
 
   // `line` and `text` name the row's source in errors. Returns whether to call flush(node).
   bool add(NodeId node, TupleTableSlot* row, uint64 line, std::string_view text);
@@ -31,8 +32,8 @@ class RowLoader {
   // Returns the number of rows stored.
   uint64 finish();
 
-  // A node appears once for each statement that it ran.
   std::span<const NodeId> nodes_loaded() const { return loaded_; }
+  txn::Statement* transaction() const { return statement_; }
 
  private:
   struct Destination {

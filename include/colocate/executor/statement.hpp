@@ -2,6 +2,7 @@
 #pragma once
 
 #include "colocate/executor/arguments.hpp"
+#include "colocate/executor/statement_triggers.hpp"
 #include "colocate/txn/statement.hpp"
 
 namespace colocate::executor {
@@ -9,6 +10,9 @@ namespace colocate::executor {
 // Wraps the rest of ExecutorStart. If the plan has fragment scans, it works out their reach, begins the
 // txn::Statement and lets this node's own scans use its snapshot.
 void start_statement(QueryDesc* query, int eflags, ExecutorStart_hook_type next);
+
+// Call before ExecutorFinish. It ends the writes that the statement has sent to nodes.
+void finish_writes(QueryDesc* query);
 
 // Records a finished plan's fragment scans (CustomScan nodes, anywhere in it) for start_statement.
 // `reads_own_rows` says whether the plan also scans this node's home or reference tables. A `cursor` must
@@ -58,16 +62,20 @@ class RunningStatement {
   txn::Statement* enter(const Fragment& fragment, const Arguments& arguments, std::span<const NodeId> nodes,
                         bool streams_input);
 
+  bool has_several_writes() const { return plan_->hasModifyingCTE || writes_row_by_row_; }
+
   const EState* executor() const { return executor_; }
 
   const Oid opener = GetUserId();  // a cursor may be read by another role
   Summary summary;
+  StatementTriggers triggers;
 
  private:
   friend void start_statement(QueryDesc* query, int eflags, ExecutorStart_hook_type next);
 
   void begin_early(QueryDesc* query);
   void attach(EState* executor);
+  void prepare_row_by_row();
   void note_key(const Targets& targets, const Arguments& arguments);
 
   const PlannedStmt* plan_;
@@ -75,6 +83,7 @@ class RunningStatement {
   EState* executor_ = nullptr;
   txn::Statement* early_ = nullptr;
   pg::Vector<const catalog::Group*> groups_;
+  bool writes_row_by_row_ = false;
   RunningStatement* next_ = nullptr;
 };
 

@@ -16,8 +16,15 @@ bool calls_table_user(const void* tree);
 // Whether the tree calls such a function that is volatile, and so sees its own statement's work.
 bool calls_volatile_table_user(const void* tree);
 
-// Whether writing to the table, its partitions or the tables that it cascades to may fire a row trigger that
-// uses tables.
-bool has_row_triggers_using_tables(Oid table);
+// The row triggers that a write to a table can fire, on its partitions and through its cascades too.
+struct RowTriggers {
+  bool before_use_tables;  // while the statement writes
+  bool after_use_tables;   // once it has written, as cascades do
+  bool any_after;          // the checks of constraints count
+};
+RowTriggers row_triggers_of(const List* tables);
+
+// Whether the actions of foreign keys on `table` can reach a statement trigger.
+bool cascades_to_statement_triggers(Oid table);
 
 }  // namespace colocate::executor

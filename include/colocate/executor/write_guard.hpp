@@ -5,6 +5,9 @@
 
 namespace colocate::executor {
 
+// Whether the write can leave a row with a key that another node owns.
+bool may_stray(const Query* write);
+
 // Prepares a statement that writes this node's own rows, modifying CTEs included, for planning. Rows whose
 // key ends up belonging to another node will move there, and changes to a reference table will reach its
 // other copies.

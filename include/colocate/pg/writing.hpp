@@ -8,6 +8,9 @@ namespace colocate::pg {
 // The INSERT, UPDATE, DELETE and MERGE queries in `query`: itself and its modifying CTEs.
 List* writes_in(const Query* query);
 
+// The ModifyTable nodes of a plan.
+List* modify_plans(const PlannedStmt* plan);
+
 // The ModifyTableState nodes of a started statement.
 List* modify_nodes(const QueryDesc* statement);
 
@@ -31,6 +34,12 @@ inline CmdType operation_of(const Trigger& trigger) {
   if (TRIGGER_FOR_INSERT(trigger.tgtype)) return CMD_INSERT;
   return TRIGGER_FOR_UPDATE(trigger.tgtype) ? CMD_UPDATE : CMD_DELETE;
 }
+
+// The first statement trigger that asks for the old rows, or else the new rows, of `operation`. May be null.
+const Trigger* transition_reader(const TriggerDesc* triggers, CmdType operation, bool old_rows);
+
+// What ExecutorFinish does first. It does no harm to do it twice.
+void finish_modifying_ctes(EState* state);
 
 // Where the statement finds the AFTER STATEMENT triggers of `table`, opened now if need be.
 ResultRelInfo* trigger_target(EState* state, Oid table);

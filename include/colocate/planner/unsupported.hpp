@@ -12,9 +12,6 @@ void refuse_row_addresses(Query* query);
 // A table whose TABLESAMPLE depends on outer rows cannot be moved once for all of them.
 [[noreturn]] void refuse_correlated_sample();
 
-// For an INSERT that would have to store its rows one by one, and cannot as it `obstacle`.
-[[noreturn]] void refuse_row_by_row(Oid table, const char* obstacle);
-
 // A table that inherits from one that is not distributed would be read on this node alone.
 void refuse_distributed_child(const RangeTblEntry* entry);
 

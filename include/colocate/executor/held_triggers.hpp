@@ -1,0 +1,55 @@
+// A node's side of the triggers of a write. It fires no statement trigger: the sender does. And it can hold
+// the AFTER triggers of a statement's writes until the sender has run all of them, on all nodes.
+#pragma once
+
+#include "colocate/executor/stray_rows.hpp"
+#include "colocate/remote/call.hpp"
+
+namespace colocate::executor {
+
+// Names the statement for which nodes hold triggers. With `serial` zero they fire at the end of each write.
+struct Hold {
+  NodeId sender;
+  uint32 serial;
+
+  explicit operator bool() const { return serial != 0; }
+  bool operator==(const Hold&) const = default;
+};
+
+// ExecutorStart for a write that another statement has sent, in-process too.
+void start_write(QueryDesc* write, Hold hold);
+
+// Runs `store`, which queues AFTER triggers without an executor, and then fires or holds them.
+void with_after_triggers(EState* state, Hold hold, const std::function<void()>& store);
+
+// Call the first for every statement that has started, and let the second finish every statement.
+void hide_triggers_of_cascade(QueryDesc* statement);
+void finish_statement(QueryDesc* statement, ExecutorFinish_hook_type next);
+
+// Where the held write that is starting leaves its strays. Null for any other statement.
+Strays* held_strays();
+
+// The request of both is a Hold. The first moves those strays. The second does too, then fires the triggers.
+extern const remote::Service kMoveHeldStrays;
+extern const remote::Service kFireHeldTriggers;
+
+// A write to one table, by the statement or by the actions of its foreign keys.
+struct TableWrite {
+  Oid table;
+  CmdType operation;
+  Bitmapset* updated_columns;
+
+  void put(remote::Writer& out) const;
+  static TableWrite get(remote::Reader& in);
+  bool is_like(const TableWrite& other) const { return table == other.table && operation == other.operation; }
+};
+
+// A reply of kFireHeldTriggers is one of these and a TableWrite. Rows follow, aligned, unless it is a
+// cascade.
+enum class Fired : uint8 { old_rows, new_rows, cascade };
+
+// Served by the sender, to fire the BEFORE STATEMENT triggers of the TableWrite that a cascade is about to
+// do.
+extern const remote::Service kBeforeCascade;
+
+}  // namespace colocate::executor
