@@ -1,9 +1,14 @@
 """SELECT statements whose rows, as a multiset, are the same under every plan."""
+from support.cluster import MAJOR_VERSION
+
 from .choices import subtree
 from .expressions import COMPARISONS, Column, Expressions
 from .schema import TYPES, Table
 
 FRAMES = ["", " RANGE BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING", " GROUPS BETWEEN 1 PRECEDING AND CURRENT ROW"]
+# Older servers take a column that WHERE fixes, or equates with another, to be in order although a grouping set has
+# nulled it. Their ORDER BY and DISTINCT then go wrong, so they must not see the sets' order.
+SORTS_GROUPING_SETS = MAJOR_VERSION >= 18
 
 
 def columns_of(table: Table, alias: str) -> list[Column]:
@@ -150,7 +155,11 @@ class Queries(Expressions):
             (3, lambda: f" HAVING {self.aggregate('int', scope)} {self.pick(COMPARISONS)} {self.literal('int')}"),
             (1.5, lambda: f" HAVING {self.predicate([g for g in groups if '(' not in g.sql], depth, 1)}"))()
         distinct = "DISTINCT " * self.chance(0.08)
-        return f"SELECT {distinct}{named(outputs)}{source} GROUP BY {grouping.format(keys)}{having}"
+        rest = f"{named(outputs)}{source} GROUP BY {grouping.format(keys)}{having}"
+        if grouping == "{}" or SORTS_GROUPING_SETS:
+            return f"SELECT {distinct}{rest}"
+        unsorted = named([f"coalesce(c{n})" for n in range(len(types))])
+        return f"SELECT {distinct}{unsorted} FROM (SELECT {rest} OFFSET 0) {self.alias()}"
 
     @subtree
     def window_select(self, types: list[str], outer: list[Column], depth: int) -> str:

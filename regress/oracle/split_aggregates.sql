@@ -29,6 +29,14 @@ SELECT g, longest_sum(x), kinds(e), kinds(n), span_of(CASE WHEN e IS NOT NULL TH
 FROM reading GROUP BY g ORDER BY g;
 SELECT longest_sum(x), kinds(e), span_of(ROW(e, 1)::span) FROM reading WHERE id < 0;
 
+-- An initial state that must count once.
+CREATE AGGREGATE sum_from_100(int) (sfunc = int4pl, stype = int, combinefunc = int4pl, initcond = '100');
+CREATE AGGREGATE damped_mean(int) (sfunc = int4_avg_accum, stype = bigint[], combinefunc = int4_avg_combine,
+                                   finalfunc = int8_avg, initcond = '{10,0}');
+CREATE AGGREGATE at_least_5(int) (sfunc = int4larger, stype = int, combinefunc = int4larger, initcond = '5');
+SELECT g, sum_from_100(n), damped_mean(n), at_least_5(n) FROM reading GROUP BY ROLLUP (g) ORDER BY g;
+SELECT sum_from_100(n), damped_mean(n), at_least_5(n) FROM reading WHERE id < 0;
+
 -- Under parallel query on the nodes, and from an index.
 CREATE INDEX ON reading (x);
 ANALYZE reading;

@@ -21,7 +21,7 @@ BEGIN
       WHEN kind IN ('Aggregate', 'Group', 'Unique') THEN 'group'
       WHEN kind IN ('Hash Join', 'Merge Join', 'Nested Loop') OR node ->> 'Parent Relationship' = 'SubPlan' THEN 'join'
       WHEN kind = 'ModifyTable' THEN lower(node ->> 'Operation')
-      WHEN kind IN ('Limit', 'WindowAgg', 'LockRows', 'SetOp') THEN lower(kind) END, node ->> 'Relation Name'], NULL);
+      WHEN kind IN ('Limit', 'WindowAgg', 'LockRows', 'SetOp', 'Gather') THEN lower(kind) END, node ->> 'Relation Name'], NULL);
   END IF;
   FOR child IN SELECT jsonb_array_elements(node -> 'Plans') LOOP
     found := found || steps(child);
@@ -85,9 +85,17 @@ SELECT plan('SELECT * FROM sale ORDER BY amount LIMIT 5 FOR UPDATE SKIP LOCKED')
 SELECT plan('SELECT * FROM sale JOIN item USING (item) WHERE shop = 7');
 SELECT plan('SELECT * FROM item LEFT JOIN sale USING (item) WHERE item = 7');
 SELECT plan('SELECT * FROM (SELECT * FROM sale ORDER BY amount LIMIT 3) s JOIN item USING (item)');
+SELECT plan('SELECT * FROM sale JOIN item USING (item) WHERE shop = (SELECT max(shop) FROM shop)');
 SELECT plan('SELECT * FROM memo JOIN shop USING (shop)');
 SELECT plan('SELECT * FROM sale WHERE amount > (SELECT avg(item) FROM item)');
 SELECT plan('INSERT INTO review SELECT sale, sale, NULL FROM sale');
+
+-- Nodes use parallel query.
+BEGIN;
+SET LOCAL parallel_setup_cost = 0;
+SET LOCAL min_parallel_table_scan_size = 0;
+SELECT plan('SELECT sum(amount) FROM sale WHERE item > 7');
+ROLLBACK;
 
 -- The refusal.
 SELECT * FROM sale JOIN item USING (item);

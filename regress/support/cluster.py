@@ -23,6 +23,7 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("COLOCATE", REPOSITORY / "build/cmake/colocate"))
 PG_CONFIG = os.environ.get("PG_CONFIG", "pg_config")
 BIN = Path(subprocess.check_output([PG_CONFIG, "--bindir"], text=True).strip())
+MAJOR_VERSION = int(re.search(r"\d+", subprocess.check_output([PG_CONFIG, "--version"], text=True))[0])
 
 SETTINGS = {
     "fsync": "off",

@@ -47,7 +47,9 @@ bool can_split(const Aggref* aggregate) {
   if (list_length(aggregate->aggargtypes) > FUNC_MAX_ARGS - 3) return false;
   // The planner may answer an aggregate with a sort operator from an index, which gives no state.
   if (OidIsValid(definition.row.aggsortop) && OidIsValid(definition.row.aggfinalfn)) return false;
-  if (definition.state_type != INTERNALOID) return true;
+  if (definition.state_type != INTERNALOID) {
+    return aggregate->aggfnoid < FirstNormalObjectId || has_neutral_start(aggregate);
+  }
   return OidIsValid(definition.row.aggserialfn) && OidIsValid(definition.row.aggdeserialfn) &&
          state_can_travel(aggregate);
 }

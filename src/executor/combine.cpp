@@ -9,11 +9,11 @@ namespace {
 // One of the original's functions, called in our aggregate's context.
 class SupportFunction {
  public:
-  void set_up(Oid function, Expr* expression, int argument_count, FunctionCallInfo ours, Oid collation) {
+  void set_up(Oid function, Expr* expression, int argument_count, Node* caller, Oid collation) {
     fmgr_info(function, &info_);
     fmgr_info_set_expr(pg::as_node(expression), &info_);
     call_ = static_cast<FunctionCallInfo>(palloc0(SizeForFunctionCallInfo(std::max(argument_count, 2))));
-    InitFunctionCallInfoData(*call_, &info_, argument_count, collation, ours->context, nullptr);
+    InitFunctionCallInfoData(*call_, &info_, argument_count, collation, caller, nullptr);
     for (int i = 0; i < argument_count; ++i) call_->args[i].isnull = true;
   }
 
@@ -46,16 +46,20 @@ class Combiner {
   static const Combiner& of(FunctionCallInfo fcinfo) {
     void*& cached = fcinfo->flinfo->fn_extra;
     if (cached == nullptr) {
-      cached = pg::in_context(fcinfo->flinfo->fn_mcxt, [&] { return pg::make<Combiner>(fcinfo); });
+      cached = pg::in_context(fcinfo->flinfo->fn_mcxt, [&] {
+        Aggref original = *planned_call(fcinfo);
+        const auto* name = pg::node_cast<Const>(pg::nth<TargetEntry>(original.args, 0)->expr);
+        original.aggfnoid = DatumGetObjectId(name->constvalue);
+        original.aggargtypes = list_copy_tail(original.aggargtypes, 2);
+        return pg::make<Combiner>(&original, fcinfo->context);
+      });
     }
     return *static_cast<Combiner*>(cached);
   }
 
-  explicit Combiner(FunctionCallInfo fcinfo) {
-    const Aggref* call = planned_call(fcinfo);
-    const auto* original = pg::node_cast<Const>(pg::nth<TargetEntry>(call->args, 0)->expr);
-    pg::AggregateDefinition definition(DatumGetObjectId(original->constvalue),
-                                       list_copy_tail(call->aggargtypes, 2));
+  // `caller` is the executor node in whose memory the states live.
+  Combiner(const Aggref* call, Node* caller) {
+    pg::AggregateDefinition definition(call->aggfnoid, call->aggargtypes);
     const FormData_pg_aggregate& row = definition.row;
     Oid state_type = definition.state_type;
     get_typlenbyval(state_type, &state_length_, &state_by_value_);
@@ -69,16 +73,16 @@ class Combiner {
     Expr* expression = nullptr;
     build_aggregate_transfn_expr(&state_type, 1, 0, false, state_type, call->inputcollid, row.aggcombinefn,
                                  InvalidOid, &expression, nullptr);
-    combine_.set_up(row.aggcombinefn, expression, 2, fcinfo, call->inputcollid);
+    combine_.set_up(row.aggcombinefn, expression, 2, caller, call->inputcollid);
     if (state_type == INTERNALOID) {
       build_aggregate_deserialfn_expr(row.aggdeserialfn, &expression);
-      deserialise_.set_up(row.aggdeserialfn, expression, 2, fcinfo, InvalidOid);
+      deserialise_.set_up(row.aggdeserialfn, expression, 2, caller, InvalidOid);
     }
     if (OidIsValid(row.aggfinalfn)) {
       const int count = 1 + (row.aggfinalextra ? static_cast<int>(definition.types.size()) : 0);
       build_aggregate_finalfn_expr(definition.types.data(), count, state_type, call->aggtype,
                                    call->inputcollid, row.aggfinalfn, &expression);
-      final_.set_up(row.aggfinalfn, expression, count, fcinfo, call->inputcollid);
+      final_.set_up(row.aggfinalfn, expression, count, caller, call->inputcollid);
     }
   }
 
@@ -101,6 +105,12 @@ class Combiner {
 
   NullableDatum result(const State& state) const {
     return final_.exists() ? final_(state.value, {0, true}) : state.value;
+  }
+
+  bool combines_initial_state_to_itself() const {
+    if (initial_.isnull) return true;
+    const NullableDatum twice = combine_(copy(initial_), copy(initial_));
+    return !twice.isnull && datum_image_eq(twice.value, initial_.value, state_by_value_, state_length_);
   }
 
  private:
@@ -128,6 +138,14 @@ State* state_of(FunctionCallInfo fcinfo, const Combiner& combiner) {
 }
 
 }  // namespace
+
+bool has_neutral_start(const Aggref* aggregate) {
+  // Combine functions ask their caller for the group's memory, and a window is the simplest that has some.
+  WindowAggState caller{};
+  NodeSetTag(&caller, T_WindowAggState);
+  caller.curaggcontext = CurrentMemoryContext;
+  return Combiner(aggregate, pg::as_node(&caller)).combines_initial_state_to_itself();
+}
 
 Datum combine_state(FunctionCallInfo fcinfo) {
   const Combiner& combiner = Combiner::of(fcinfo);

@@ -199,6 +199,7 @@ void Dispatch::start_call(NodeCall& target, bool more_input) {
                                                   .source_text = executor->es_sourceText,
                                                   .arguments = Arguments{arguments_.expressions, values},
                                                   .explain = report_ ? report_->request : ExplainRequest{},
+                                                  .fans_out = entered_.size() > 1,
                                                   .partitioning = partitioning_,
                                                   .more_input = more_input,
                                                   .hold = hold_,

@@ -56,6 +56,7 @@ void ask_for_plans(FragmentReport& report, const Fragment& fragment, const List*
       !narrowed.empty()) {
     request.arguments->values = narrowed.front();
   }
+  request.fans_out = report.nodes.size() > 1;
   NodeCall node(report.nodes.front());
   node.call = remote::start(node.node, kRunFragment, remote::Access::read, node.encode(request));
   while (const std::optional<Frame> summary = node.next()) {

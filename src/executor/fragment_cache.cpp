@@ -55,7 +55,7 @@ Definition get_definition(const RequestHeader& header, remote::Reader& request) 
   return {.portable = in.get_bytes(), .source_text = in.get_text()};
 }
 
-CachedFragment* CachedFragment::load(const Digest& digest, const Definition& definition) {
+CachedFragment* CachedFragment::load(const RequestHeader& header, const Definition& definition) {
   MemoryContext memory = pg::new_context(CurrentMemoryContext, "colocate fragment");
   const uint64 version = catalog_version;
   const Query* query = unseal(definition.portable);
@@ -71,12 +71,13 @@ CachedFragment* CachedFragment::load(const Digest& digest, const Definition& def
     return loaded;
   });
   self->is_volatile_ = contain_volatile_functions(pg::as_node(query));
-  self->digest_ = digest;
+  self->plan_options_ = kPlanOwnRows | CURSOR_OPT_PARALLEL_OK | (header.fans_out ? kPlanFanOut : 0);
+  self->digest_ = header.digest;
   self->memory_ = memory;
   self->catalog_version_ = version;
 
   if (fragments().size() >= kMaxFragments) evict_oldest();
-  fragments()[digest] = self;
+  fragments()[header.digest] = self;
   MemoryContextSetParent(memory, CacheMemoryContext);
   return self;
 }
@@ -87,11 +88,11 @@ void CachedFragment::evict_oldest() {
   })->second->retire();
 }
 
-CachedFragment* CachedFragment::acquire(const Digest& digest, const Definition& definition) {
-  const auto found = fragments().find(digest);
+CachedFragment* CachedFragment::acquire(const RequestHeader& header, const Definition& definition) {
+  const auto found = fragments().find(header.digest);
   CachedFragment* self = found == fragments().end() ? nullptr : found->second;
   if (self != nullptr && self->catalog_version_ != catalog_version) std::exchange(self, nullptr)->retire();
-  if (self == nullptr) self = load(digest, definition);
+  if (self == nullptr) self = load(header, definition);
   self->last_use_ = ++uses;
   pg::on_reset(CurrentMemoryContext, [self] { self->release(); });
   ++self->users_;
@@ -139,8 +140,7 @@ bool CachedFragment::suits(QueryEnvironment* inputs) const {
 PlannedStmt* CachedFragment::plan(ParamListInfo parameters, QueryEnvironment* inputs) {
   if (plans_ == nullptr) {
     for (auto* entry : pg::each<RangeTblEntry>(input_entries_)) entry->enrtuples = rows_in(inputs, entry);
-    plans_ = pg::CachedQuery::create(memory_, query_, definition_.source_text,
-                                     kPlanOwnRows | CURSOR_OPT_PARALLEL_OK);
+    plans_ = pg::CachedQuery::create(memory_, query_, definition_.source_text, plan_options_);
   }
   PlannedStmt* plan = suits(inputs) ? plans_->plan(parameters, CurrentMemoryContext) : nullptr;
   if (plan != nullptr && catalog_version_ == catalog_version) return plan;

@@ -41,7 +41,7 @@ class FragmentRun {
  public:
   explicit FragmentRun(remote::Reader request)
       : header(request.get<RequestHeader>()),
-        fragment_(CachedFragment::acquire(header.digest, get_definition(header, request))),
+        fragment_(CachedFragment::acquire(header, get_definition(header, request))),
         opener_(header.has_opener ? remote::get_object(request, AuthIdRelationId) : InvalidOid),
         arguments_(header.has_arguments ? get_arguments(request) : nullptr),
         inputs(request, *fragment_) {
@@ -53,7 +53,7 @@ class FragmentRun {
     environment_ = inputs.complete(header.explain.only);
     as_opener([&] {
       while ((plan_ = inputs.plan(*fragment_, arguments_, environment_)) == nullptr) {
-        fragment_ = CachedFragment::acquire(header.digest, fragment_->definition());
+        fragment_ = CachedFragment::acquire(header, fragment_->definition());
       }
     });
     if (header.explain.only && environment_ != nullptr) fragment_->retire();  // its plan saw no rows

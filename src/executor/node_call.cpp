@@ -58,6 +58,7 @@ std::string_view NodeCall::encode(const FragmentRequest& request) {
                        .remember = false,
                        .has_opener = request.opener != GetUserId(),
                        .has_arguments = request.arguments.has_value(),
+                       .fans_out = request.fans_out,
                        .produces = request.partitioning != nullptr,
                        .more_input = request.more_input,
                        .hold = request.hold,

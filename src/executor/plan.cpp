@@ -29,15 +29,6 @@ Digest digest_of(std::string_view bytes) {
   return {hash[0], hash[1]};
 }
 
-bool calls_volatile_user_function(const Query* query) {
-  const check_function_callback test = [](Oid function, void*) {
-    return function >= FirstNormalObjectId && func_volatile(function) == PROVOLATILE_VOLATILE;
-  };
-  return pg::walk(query, [&](Node* node, int) {
-    return check_functions_in_node(node, test, nullptr) ? pg::Step::stop : pg::Step::descend;
-  });
-}
-
 bool only_inserts(const Query* query) {
   if (query->commandType != CMD_INSERT) return false;
   const RangeTblEntry* target = rt_fetch(query->resultRelation, query->rtable);
@@ -48,6 +39,15 @@ bool only_inserts(const Query* query) {
 }
 
 }  // namespace
+
+bool has_side_effects(const void* tree) {
+  const check_function_callback may_write = [](Oid function, void*) {
+    return function >= FirstNormalObjectId && func_volatile(function) == PROVOLATILE_VOLATILE;
+  };
+  return pg::walk(tree, [&](Node* node, int) {
+    return check_functions_in_node(node, may_write, nullptr) ? pg::Step::stop : pg::Step::descend;
+  });
+}
 
 void Fragment::copy_children() {
   query = pg::copy(query);
@@ -84,7 +84,7 @@ void seal(Fragment* fragment) {
   fragment->is_volatile = contain_volatile_functions(pg::as_node(query));
   fragment->may_write = fragment->writes ||
                         pg::any_of<Query>(query, [](const Query* level) { return level->rowMarks != NIL; }) ||
-                        (fragment->is_volatile && calls_volatile_user_function(query));
+                        (fragment->is_volatile && has_side_effects(query));
   List* written = NIL;
   for (const auto* write : pg::each<Query>(pg::writes_in(query)))
     written = lappend_oid(written, pg::target_of(write));

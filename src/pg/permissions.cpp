@@ -4,7 +4,15 @@
 
 namespace colocate::pg {
 
-void add_permission_checks(PlannedStmt* plan, const Query* query) {
+void stand_for(PlannedStmt* plan, const Query* query) {
+  plan->commandType = query->commandType;
+  plan->queryId = query->queryId;
+  plan->hasReturning = query->returningList != NIL;
+  plan->hasModifyingCTE = query->hasModifyingCTE;
+  plan->canSetTag = query->canSetTag;
+  plan->stmt_location = query->stmt_location;
+  plan->stmt_len = query->stmt_len;
+
   const auto add_level = [&](const Query* level) {
     for (auto* entry : each<RangeTblEntry>(level->rtable)) {
       if (entry->relid == InvalidOid || entry->rtekind == RTE_NAMEDTUPLESTORE) continue;

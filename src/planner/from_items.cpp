@@ -126,24 +126,18 @@ void settle_dependent(const Scope& scope, Part& outer, Node* item) {
 bool matches_one_row(const Query* query, const Part& part, Relids others, List* conjuncts) {
   int index = 0;
   if (!bms_get_singleton_member(part.entries, &index)) return false;
-  const RangeTblEntry* entry = pg::entry_at(query, index);
-  if (entry->rtekind != RTE_RELATION) return false;
-  Bitmapset* matched = nullptr;
+  List* unmatched = pg::primary_key_of(query, index);
+  if (unmatched == NIL) return false;
   for (auto* conjunct : pg::each<Node>(conjuncts)) {
     if (!hashing_for(conjunct) ||
         !bms_is_subset(pg::entries_used(conjunct), bms_union(others, part.entries))) {
       continue;
     }
     for (auto* operand : pg::each<Node>(pg::node_cast<OpExpr>(conjunct)->args)) {
-      const auto* column = pg::try_cast<Var>(strip_casts(operand));
-      if (column != nullptr && column->varno == index) {
-        matched = bms_add_member(matched, column->varattno - FirstLowInvalidHeapAttributeNumber);
-      }
+      unmatched = list_delete(unmatched, const_cast<Expr*>(strip_casts(operand)));
     }
   }
-  Oid constraint = InvalidOid;
-  const Bitmapset* key = get_primary_key_attnos(entry->relid, true, &constraint);
-  return key != nullptr && bms_is_subset(key, matched);
+  return unmatched == NIL;
 }
 
 }  // namespace colocate::planner

@@ -1,5 +1,7 @@
 #include "colocate/planner/plan.hpp"
 
+#include <unistd.h>
+
 #include "colocate/executor/aggregates.hpp"
 #include "colocate/executor/own_rows.hpp"
 #include "colocate/executor/ownership_filter.hpp"
@@ -45,6 +47,31 @@ PlannedStmt* plan_here(Query* query, const char* text, int options, ParamListInf
   if (plan->parallelModeNeeded && catalog::nodes().size() > 1 && executor::calls_table_user(query)) {
     plan->parallelModeNeeded = false;
   }
+  return plan;
+}
+
+// Whether the nodes that share this machine leave it too few cores to give each a parallel worker.
+bool machine_is_crowded() {
+  const std::string_view host = catalog::node(catalog::this_node()).host;
+  const auto nodes = catalog::nodes();
+  return 2 * std::count_if(
+                 nodes.begin(), nodes.end(),
+                 [host](const catalog::NodeInfo& node) { return node.takes_shards && node.host == host; }) >
+         sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+PlannedStmt* plan_own_rows(Query* query, const char* text, int options, ParamListInfo parameters) {
+  // Without idle cores, workers pay only in long queries, where they even out the nodes' shares.
+  constexpr double kCrowdedSetUp = 100;
+  const double usual_cost = parallel_setup_cost;
+  if ((options & executor::kPlanFanOut) != 0 && machine_is_crowded()) parallel_setup_cost *= kCrowdedSetUp;
+  PlannedStmt* plan = nullptr;
+  pg::with_cleanup(
+      [&] {
+        plan = plan_here(query, text, options, parameters, {true, nullptr});
+      },
+      [&] { parallel_setup_cost = usual_cost; });
+  executor::finish_partial_aggregates(plan);
   return plan;
 }
 
@@ -99,15 +126,8 @@ PlannedStmt* plan_placed(const Query* original, Query* placed, Sizes& sizes, con
 
   AtEOXact_GUC(true, guc_level);
 
-  plan->commandType = original->commandType;
-  plan->hasReturning = original->returningList != NIL;
-  plan->hasModifyingCTE = original->hasModifyingCTE;
-  plan->canSetTag = original->canSetTag;
-  plan->queryId = original->queryId;
-  plan->stmt_location = original->stmt_location;
-  plan->stmt_len = original->stmt_len;
   const bool own_rows = reads_own_rows(plan);
-  pg::add_permission_checks(plan, original);
+  pg::stand_for(plan, original);
   executor::list_scans(plan, paths.nodes(), own_rows, cursor);
   return plan;
 }
@@ -135,11 +155,7 @@ bool has_several_distributed_tables(const Query* query) {
 }  // namespace
 
 PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamListInfo parameters) {
-  if ((options & executor::kPlanOwnRows) != 0) {
-    PlannedStmt* plan = plan_here(query, text, options, parameters, {true, nullptr});
-    executor::finish_partial_aggregates(plan);
-    return plan;
-  }
+  if ((options & executor::kPlanOwnRows) != 0) return plan_own_rows(query, text, options, parameters);
   if ((options & kPlanGeneral) != 0) return plan_general(query, text, options, parameters);
   if (!catalog::active() || executor::own_rows_only(query)) {
     const InProgress outer = std::exchange(in_progress, {true, nullptr});

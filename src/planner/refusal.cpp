@@ -25,6 +25,29 @@ struct Clash {
   const Leaf* second;
 };
 
+// Whether the conjunct equates the key column with something that is computed once, such as a subquery.
+bool gives_one_value(const Node* conjunct, int index, const catalog::KeyColumn& key) {
+  const auto* equality = pg::try_cast<OpExpr>(conjunct);
+  if (equality == nullptr || !keeps_hash(equality->opno, equality->inputcollid, key)) return false;
+  const auto is_key = [&](int side) {
+    const auto* var = pg::try_cast<Var>(strip_casts(list_nth(equality->args, side)));
+    return var && var->varlevelsup == 0 && var->varno == index && var->varattno == key.attnum &&
+           !is_correlated(list_nth(equality->args, 1 - side));
+  };
+  return (is_key(0) || is_key(1)) && !contain_volatile_functions(pg::as_node(conjunct));
+}
+
+bool has_one_key(const Leaf& leaf) {
+  for (const catalog::KeyColumn& column : leaf.placement.key) {
+    bool found = false;
+    for (auto* conjunct : pg::each<Node>(leaf.level->conjuncts[leaf.index])) {
+      found = found || gives_one_value(conjunct, leaf.index, column);
+    }
+    if (!found) return false;
+  }
+  return true;
+}
+
 class Rule {
  public:
   Rule(Query* query, bool bounds_count)
@@ -45,7 +68,8 @@ class Rule {
     for (const Leaf& leaf : restrictions_.leaves()) {
       if (leaf.level != level || leaf.placement.key.empty()) continue;
       inputs[leaf.index].distributed = true;
-      if (!bounds_count_ || !restrictions_.pins(leaf)) inputs[leaf.index].unbounded.push_back(&leaf);
+      const bool bounded = bounds_count_ && (restrictions_.pins(leaf) || has_one_key(leaf));
+      if (!bounded) inputs[leaf.index].unbounded.push_back(&leaf);
     }
     // A correlated subquery is judged against the inputs around it, once those are known.
     for (const bool correlated : {false, true}) {
@@ -150,9 +174,8 @@ const char* quoted_key(const Leaf& leaf) {
 }
 
 bool is_in_primary_key(const Leaf& leaf, AttrNumber column) {
-  Oid constraint = InvalidOid;
-  return bms_is_member(column - FirstLowInvalidHeapAttributeNumber,
-                       get_primary_key_attnos(leaf.entry()->relid, true, &constraint));
+  return pg::any_of<Var>(pg::primary_key_of(leaf.level->query, leaf.index),
+                         [column](const Var* part) { return part->varattno == column; });
 }
 
 [[noreturn]] void refuse(const ColumnClasses& classes, const Leaf& first, const Leaf& second) {

@@ -131,14 +131,7 @@ void replace_stub(QueryDesc* query, const Stub& stub, int eflags) {
 
 PlannedStmt* plan_by_shape(Query* query, const char* text) {
   auto* plan = pg::make_node<PlannedStmt>();
-  plan->commandType = query->commandType;
-  plan->queryId = query->queryId;
-  plan->hasReturning = query->returningList != NIL;
-  plan->hasModifyingCTE = query->hasModifyingCTE;
-  plan->canSetTag = query->canSetTag;
-  plan->stmt_location = query->stmt_location;
-  plan->stmt_len = query->stmt_len;
-  pg::add_permission_checks(plan, query);
+  pg::stand_for(plan, query);
   // The statement's snapshot depends on its tables and functions, and is settled before a plan is chosen.
   bool row_security;
   extract_query_dependencies(pg::as_node(query), &plan->relationOids, &plan->invalItems, &row_security);

@@ -132,15 +132,6 @@ bool has_many_values(const Query* query) {
   return false;
 }
 
-bool has_side_effects(const void* tree) {
-  const auto may_write = [](Oid function, void*) {
-    return !is_built_in(function) && func_volatile(function) == PROVOLATILE_VOLATILE;
-  };
-  return pg::walk(tree, [&](Node* node, int) {
-    return check_functions_in_node(node, may_write, nullptr) ? pg::Step::stop : pg::Step::descend;
-  });
-}
-
 bool is_repeatable(const Query* query) {
   if (contain_volatile_functions(pg::as_node(query))) return false;
   // These may depend on the order of the rows, which differs between copies.

@@ -147,6 +147,17 @@ double Sizes::join_selectivity(const Query* query, const Node* condition,
   return std::max(matched, std::min(strongest, 1 / largest)) * filtered;
 }
 
+// `x IN (subquery)` keeps at most as many values of x as the subquery has rows.
+double Sizes::sublink_selectivity(const Query* query, const Node* condition, double input_rows) {
+  const auto* in = pg::try_cast<SubLink>(condition);
+  if (in == nullptr || in->subLinkType != ANY_SUBLINK || !hashing_for(in->testexpr) ||
+      is_correlated(in->subselect)) {
+    return kUnknownSelectivity;
+  }
+  const auto* tested = pg::nth<Expr>(pg::node_cast<OpExpr>(in->testexpr)->args, 0);
+  return std::min(1.0, rows(pg::node_cast<Query>(in->subselect)) / distinct(query, tested, input_rows));
+}
+
 double Sizes::rows(const Query* query, const Node* item) {
   check_stack_depth();
   const Node* filter = nullptr;
@@ -154,7 +165,7 @@ double Sizes::rows(const Query* query, const Node* item) {
     prefetch(query, pg::list_of(item));
     double rows = tables_.at(pg::entry_at(query, reference->rtindex)->eref).estimate.rows;
     for (auto* conjunct : pg::each<Node>(pg::conjuncts_of(filter))) {
-      if (checkExprHasSubLink(conjunct)) rows *= kUnknownSelectivity;
+      if (checkExprHasSubLink(conjunct)) rows *= sublink_selectivity(query, conjunct, rows);
     }
     return clamp_row_est(rows);
   }

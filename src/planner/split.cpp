@@ -85,7 +85,7 @@ Locus split_upper_part(const Scope& scope, Part& from, Order order) {
   const Locus& locus = from.locus;
   const bool limited = query->limitCount != nullptr || query->limitOffset != nullptr;
   // A node computes rows that the limit then drops.
-  const bool too_many_calls = limited && !locus.one_node() && has_side_effects(query->targetList);
+  const bool too_many_calls = limited && !locus.one_node() && executor::has_side_effects(query->targetList);
   const bool shippable = query->setOperations != nullptr || is_shippable(upper_expressions(query));
   if (shippable && !too_many_calls && groups_are_whole(query, locus)) {
     const bool repeat_distinct =

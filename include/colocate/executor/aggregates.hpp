@@ -15,6 +15,9 @@ inline constexpr int kPlannedAggregate = -3;
 // Whether the aggregate has a combine function and a state that can travel. Ignores DISTINCT and ORDER BY.
 bool can_split(const Aggref* aggregate);
 
+// Whether the initial state may be counted once for each node, as 0 may in a sum and 100 may not.
+bool has_neutral_start(const Aggref* aggregate);
+
 // The node half: a copy that yields the transition state, serialised if it is internal. Either all the
 // aggregates of a query level are partial, or none.
 Aggref* partial_aggregate(const Aggref* aggregate);

@@ -25,7 +25,7 @@ inline bool is_input(const RangeTblEntry* entry) {
 class CachedFragment {
  public:
   // Loads the fragment unless it is cached. The result lasts until the current context is reset.
-  static CachedFragment* acquire(const Digest& digest, const Definition& definition);
+  static CachedFragment* acquire(const RequestHeader& header, const Definition& definition);
 
   const Definition& definition() const { return definition_; }
   bool writes() const { return query_->commandType != CMD_SELECT || query_->hasModifyingCTE; }
@@ -42,7 +42,7 @@ class CachedFragment {
   void retire();
 
  private:
-  static CachedFragment* load(const Digest& digest, const Definition& definition);
+  static CachedFragment* load(const RequestHeader& header, const Definition& definition);
   static void evict_oldest();
   bool suits(QueryEnvironment* inputs) const;
   void release();
@@ -52,6 +52,7 @@ class CachedFragment {
   Definition definition_;
   Query* query_;
   bool is_volatile_;
+  int plan_options_;
   List* input_entries_ = NIL;  // the RangeTblEntry nodes in `query_`
   pg::CachedQuery* plans_ = nullptr;
   uint64 catalog_version_;

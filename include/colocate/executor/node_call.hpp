@@ -14,6 +14,7 @@ struct FragmentRequest {
   const char* source_text;
   std::optional<Arguments> arguments;
   ExplainRequest explain;
+  bool fans_out = false;
   const Partitioning* partitioning = nullptr;
   bool more_input = false;
   Hold hold{};

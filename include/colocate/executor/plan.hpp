@@ -10,6 +10,8 @@ namespace colocate::executor {
 
 // A private cursor option: plan this query over this node's own rows.
 inline constexpr int kPlanOwnRows = 1 << 24;
+// Another: the other nodes run it at the same time.
+inline constexpr int kPlanFanOut = 1 << 26;
 
 // Where a value of a key column comes from: one of the scan's arguments, or a column of moving rows.
 struct KeyValue : pg::PlanData<KeyValue> {
@@ -106,6 +108,9 @@ void seal(Fragment* fragment);
 
 // The query of a sealed fragment, from its `portable` bytes.
 Query* unseal(std::string_view portable);
+
+// Whether the tree calls a function that the user made and that may write.
+bool has_side_effects(const void* tree);
 
 // The plan node for `scan`. The caller fills in its target lists, quals and arguments.
 CustomScan* make_scan_node(Scan* scan);

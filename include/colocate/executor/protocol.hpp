@@ -35,6 +35,7 @@ struct RequestHeader {
   bool remember;        // put the definition in its slot
   bool has_opener;      // the role that opened a cursor, which another now reads
   bool has_arguments;   // only EXPLAIN may not know them
+  bool fans_out;        // other nodes run the fragment at the same time
   bool produces;        // the rows are another fragment's input
   bool more_input;
   Hold hold;

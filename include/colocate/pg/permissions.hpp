@@ -5,8 +5,9 @@
 
 namespace colocate::pg {
 
-// Makes the plan lock the relations of `query`, at all its levels, and check its privileges.
-void add_permission_checks(PlannedStmt* plan, const Query* query);
+// Makes the plan pass for one of `query`: it gives the same command tag, locks the relations of all the
+// query's levels and checks its privileges.
+void stand_for(PlannedStmt* plan, const Query* query);
 
 // Drops the entries that remain of views, which serve only to check privileges.
 void remove_view_entries(Query* query);

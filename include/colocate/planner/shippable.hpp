@@ -19,9 +19,6 @@ bool is_shippable_around_sublinks(const void* expression);
 bool has_many_values(const Query* query);
 bool has_many_values(const RangeTblEntry* entry);
 
-// Whether the tree calls a function that the user made and that may write.
-bool has_side_effects(const void* tree);
-
 // Whether the query, which reads only reference tables, gives the same rows on every node.
 bool is_repeatable(const Query* query);
 

@@ -35,6 +35,7 @@ class Sizes {
 
   Query* scan_query(const Query* query, int index, const Node* filter, List* columns);
   executor::Estimate estimate_here(const Query* query, int index, Query* scan, List* columns);
+  double sublink_selectivity(const Query* query, const Node* condition, double input_rows);
   double join_selectivity(const Query* query, const Node* condition,
                           std::span<const double> input_rows) const;
 
