@@ -11,7 +11,7 @@ from workloads import Throughput, Timed
 PLAIN, COLOCATE, CITUS, CITUS_FEW_SHARDS = "One server", "colocate", "Citus", "Citus, a shard per worker"
 WORKERS = 3
 SETTINGS = {"max_connections": 200, "shared_buffers": "512MB", "max_wal_size": "8GB", "work_mem": "32MB",
-            "checkpoint_timeout": "1h", "statement_timeout": "5min"}
+            "checkpoint_timeout": "1h", "statement_timeout": "5min", "max_locks_per_transaction": 256}
 
 
 def citus_is_installed() -> bool:
@@ -66,6 +66,8 @@ class Engine:
 
         if data == "music_store":
             return {f"{table}s": value(f"SELECT count(*) FROM {table}") for table in ("customer", "invoice")}
+        if data == "assorted":
+            return {"tenants": value("SELECT count(*) FROM by_number")}
         if data != "tenants":
             return {}
         ports = [branch if self.name == PLAIN else value(
@@ -80,8 +82,8 @@ class Engine:
     def throughput(self, workload: Throughput, seconds: int) -> float:
         variables = [f"--define={name}={value}" for name, value in self._variables[workload.data].items()]
         output = run(BIN / "pgbench", "--no-vacuum", "--file=-", f"--protocol={workload.protocol}",
-                     f"--client={self._options.clients}", "--jobs=2", f"--time={seconds}", *variables,
-                     self._cluster.home.dsn(workload.data), input=workload.script + "\n")
+                     f"--client={self._options.clients}", "--jobs=2", f"--time={seconds}", *workload.options,
+                     *variables, self._cluster.home.dsn(workload.data), input=workload.script + "\n")
         return float(re.search(r"^tps = ([\d.]+)", output, re.MULTILINE)[1])
 
     def time(self, workload: Timed) -> tuple[float, str]:

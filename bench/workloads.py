@@ -13,6 +13,7 @@ class Throughput:
     script: str
     protocol: str = "prepared"
     few_shards: bool = False  # also run on Citus with one shard per worker
+    options: tuple = ()  # for pgbench
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,16 @@ UPDATE account SET balance = balance + 5 WHERE branch_id = :distant_branch AND a
 COMMIT;"""
 HUNDRED_ROWS = ("\\set base random(1, 1000000)\nINSERT INTO event VALUES "
                 + ", ".join(f"(:base + {n}, {n % 7}, 'event {n}')" for n in range(100)) + ";")
+KEYLESS_LOOKUP = "\\set id random(1, :invoices)\nSELECT * FROM invoice WHERE invoice_id = :id;"
+DAY = "\\set id random(1, 1000)\n\\set day random(0, 364)\n"
+ONE_DAY = DAY + "SELECT amount FROM daily WHERE tenant = :id AND day = date '2025-01-01' + :day::int;"
 LOCAL_READ = "\\set id random(1, 50000)\nSELECT * FROM local_note WHERE note_id = :id;"
+
+
+TENANT = "\\set id random(1, :tenants)\n"
+TEN_TABLES = "FROM link_1 t1 " + " ".join(
+    f"JOIN link_{n} t{n} ON t{n}.tenant = t{n - 1}.tenant AND t{n}.id = t{n - 1}.next" for n in range(2, 11))
+LONG_LIST = ", ".join(str(n * 7) for n in range(10000))
 
 
 def copy_of(table: str, key: str) -> dict:
@@ -90,8 +100,7 @@ UPDATE account SET balance = balance + 1 WHERE branch_id = :branch AND account_i
     Throughput("insert_100", "100-row INSERT across nodes", "tenants", HUNDRED_ROWS, "simple"),
     Throughput("local_prepared", "Undistributed table, prepared", "tenants", LOCAL_READ),
     Throughput("local_literal", "Undistributed table, literal SQL", "tenants", LOCAL_READ, "simple"),
-    Throughput("keyless_lookup", "Indexed lookup without the key", "music_store",
-               "\\set id random(1, :invoices)\nSELECT * FROM invoice WHERE invoice_id = :id;", few_shards=True),
+    Throughput("keyless_lookup", "Indexed lookup without the key", "music_store", KEYLESS_LOOKUP, few_shards=True),
     Throughput("newest", "Newest 20 invoices", "music_store",
                "SELECT * FROM invoice ORDER BY invoice_date DESC LIMIT 20;", few_shards=True),
 
@@ -125,6 +134,53 @@ SELECT i.billing_country, sum(l.unit_price * l.quantity)
 FROM invoice i JOIN invoice_line l ON l.invoice_line_id = i.invoice_id GROUP BY 1 ORDER BY 1;"""),
     Timed("rekey", "INSERT … SELECT under a new key", "music_store",
           "INSERT INTO copied SELECT * FROM invoice_line;", **copy_of("invoice_line", "track_id")),
+
+    Throughput("text_prepared", "Text key, prepared", "assorted",
+               TENANT + "SELECT * FROM by_text WHERE tenant = 'tenant-' || :id;"),
+    Throughput("text_literal", "Text key, literal SQL", "assorted",
+               TENANT + "SELECT * FROM by_text WHERE tenant = 'tenant-:id';", "simple"),
+    Throughput("uuid_update", "Update by a uuid key, literal SQL", "assorted", """
+\\set id 1000000 + random(1, :tenants)
+UPDATE by_uuid SET visits = visits + 1 WHERE tenant = 'a3f1c2d4-77e0-4b5c-9d1e-00000:id';""", "simple"),
+    Throughput("wide_prepared", "A row of 100 columns, prepared", "assorted",
+               TENANT + "SELECT * FROM wide WHERE tenant = :id / 5;"),
+    Throughput("wide_unnamed", "A row of 100 columns, unnamed statement", "assorted",
+               TENANT + "SELECT * FROM wide WHERE tenant = :id / 5;", "extended"),
+    Throughput("one_client", "Point read, 1 client", "music_store", POINT_READ, options=("--client=1", "--jobs=1")),
+    Throughput("many_clients", "Point read, 64 clients", "music_store", POINT_READ, options=("--client=64",)),
+    Throughput("new_connection", "A new connection's first read", "music_store", POINT_READ, "simple",
+               options=("--connect",)),
+    Throughput("new_connection_all", "The same without the key", "music_store", KEYLESS_LOOKUP, "simple",
+               options=("--connect",)),
+    Throughput("ten_prepared", "One tenant's ten-table join, prepared", "assorted",
+               f"{TENANT}SELECT sum(t10.next) {TEN_TABLES} WHERE t1.tenant = :id / 10;"),
+    Throughput("ten_literal", "One tenant's ten-table join, literal SQL", "assorted",
+               f"{TENANT}SELECT sum(t10.next) {TEN_TABLES} WHERE t1.tenant = :id / 10;", "simple"),
+    Throughput("reference_update", "Update of a reference table", "assorted",
+               "\\set id random(1, 10000)\nUPDATE setting SET value = value + 1 WHERE setting_id = :id;"),
+    Throughput("reference_read", "Read of a reference table", "assorted",
+               "\\set id random(1, 10000)\nSELECT * FROM setting WHERE setting_id = :id;"),
+    Throughput("day_prepared", "One of 365 partitions, prepared", "assorted", ONE_DAY),
+    Throughput("day_literal", "One of 365 partitions, literal SQL", "assorted", ONE_DAY, "simple"),
+    Throughput("year", "One tenant in all 365 partitions", "assorted",
+               "\\set id random(1, 1000)\nSELECT sum(amount) FROM daily WHERE tenant = :id;"),
+    Throughput("day_upsert", "Upsert into one of 365 partitions", "assorted", DAY + """
+INSERT INTO daily VALUES (:id, date '2025-01-01' + :day::int, 1)
+ON CONFLICT (tenant, day) DO UPDATE SET amount = 1;"""),
+    Throughput("plpgsql", "A PL/pgSQL loop of 100 point reads", "assorted", TENANT + "SELECT visit(:id, 100);"),
+
+    Timed("list_key", "10,000 keys in an IN list", "assorted",
+          f"SELECT count(*), sum(other) FROM by_number WHERE tenant IN ({LONG_LIST});"),
+    Timed("list_other", "10,000 other values in an IN list", "assorted",
+          f"SELECT count(*), sum(tenant) FROM by_number WHERE other IN ({LONG_LIST});"),
+    Timed("list_rows", "1,000 pairs in an IN list", "assorted", "SELECT sum(next) FROM link_1 WHERE (tenant, id) IN ("
+          + ", ".join(f"({n}, {n % 10})" for n in range(1000)) + ");"),
+    Timed("list_values", "A join with 10,000 rows of VALUES", "assorted",
+          f"SELECT sum(other) FROM by_number JOIN (VALUES ({LONG_LIST.replace(', ', '), (')})) v (n) ON tenant = n;"),
+    Timed("ten_tables", "Ten-table join of all tenants", "assorted", f"SELECT sum(t10.next) {TEN_TABLES};"),
+    Timed("all_days", "A sum over 365 partitions", "assorted", "SELECT day, sum(amount) FROM daily GROUP BY 1;"),
+    Timed("wide_export", "Export of wide rows", "assorted", "SELECT * FROM wide;"),
+    Timed("reference_bulk", "Update of 10,000 reference rows", "assorted", "UPDATE setting SET value = value + 1;"),
 
     *warehouse_queries(),
 ]
