@@ -147,7 +147,8 @@ UPDATE by_uuid SET visits = visits + 1 WHERE tenant = 'a3f1c2d4-77e0-4b5c-9d1e-0
     Throughput("wide_unnamed", "A row of 100 columns, unnamed statement", "assorted",
                TENANT + "SELECT * FROM wide WHERE tenant = :id / 5;", "extended"),
     Throughput("one_client", "Point read, 1 client", "music_store", POINT_READ, options=("--client=1", "--jobs=1")),
-    Throughput("many_clients", "Point read, 64 clients", "music_store", POINT_READ, options=("--client=64",)),
+    Throughput("many_clients", "Point read, 64 clients", "music_store", POINT_READ,
+               options=("--client=64", "--time=8")),
     Throughput("new_connection", "A new connection's first read", "music_store", POINT_READ, "simple",
                options=("--connect",)),
     Throughput("new_connection_all", "The same without the key", "music_store", KEYLESS_LOOKUP, "simple",
@@ -166,7 +167,7 @@ UPDATE by_uuid SET visits = visits + 1 WHERE tenant = 'a3f1c2d4-77e0-4b5c-9d1e-0
                "\\set id random(1, 1000)\nSELECT sum(amount) FROM daily WHERE tenant = :id;"),
     Throughput("day_upsert", "Upsert into one of 365 partitions", "assorted", DAY + """
 INSERT INTO daily VALUES (:id, date '2025-01-01' + :day::int, 1)
-ON CONFLICT (tenant, day) DO UPDATE SET amount = 1;"""),
+ON CONFLICT (tenant, day) DO UPDATE SET amount = daily.amount;"""),
     Throughput("plpgsql", "A PL/pgSQL loop of 100 point reads", "assorted", TENANT + "SELECT visit(:id, 100);"),
 
     Timed("list_key", "10,000 keys in an IN list", "assorted",

@@ -90,6 +90,11 @@ SELECT plan('SELECT * FROM memo JOIN shop USING (shop)');
 SELECT plan('SELECT * FROM sale WHERE amount > (SELECT avg(item) FROM item)');
 SELECT plan('INSERT INTO review SELECT sale, sale, NULL FROM sale');
 
+-- Long lists and unnested arrays go to their owners.
+SELECT plan(format('SELECT * FROM sale WHERE (shop, sale) IN (%s)', string_agg(format('(7, %s)', n), ', ')))
+FROM generate_series(1, 3000) n;
+SELECT plan('SELECT * FROM sale JOIN unnest(''{7, 7}''::int[]) shop USING (shop)');
+
 -- Nodes use parallel query.
 BEGIN;
 SET LOCAL parallel_setup_cost = 0;

@@ -30,12 +30,17 @@ PlannedStmt* CachedQuery::plan(ParamListInfo parameters, MemoryContext user) {
   if (stale_) return nullptr;
   // The parameters may have been literals. Where planning is a small part of the work, let it see them.
   constexpr double kLongRunningCost = 2000;
-  if (source_->total_custom_cost > kLongRunningCost * static_cast<double>(source_->num_custom_plans)) {
+  constexpr double kCostPerRelation = 50;
+  const double worthwhile = kLongRunningCost + kCostPerRelation * relations_;
+  if (source_->total_custom_cost > worthwhile * static_cast<double>(source_->num_custom_plans)) {
     source_->cursor_options |= CURSOR_OPT_CUSTOM_PLAN;
   }
   CachedPlan* cached = GetCachedPlan(source_, parameters, nullptr, nullptr);
   on_reset(user, [cached] { ReleaseCachedPlan(cached, nullptr); });
-  return stale_ ? nullptr : nth<PlannedStmt>(cached->stmt_list, 0);
+  if (stale_) return nullptr;
+  auto* plan = nth<PlannedStmt>(cached->stmt_list, 0);
+  relations_ = list_length(plan->rtable);
+  return plan;
 }
 
 }  // namespace colocate::pg

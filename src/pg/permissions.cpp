@@ -33,10 +33,7 @@ void stand_for(PlannedStmt* plan, const Query* query) {
   };
   const auto add_all = [&](const auto& self, const Query* level) -> void {
     add_level(level);
-    const auto nests = [](const RangeTblEntry* entry) { return entry->rtekind == RTE_SUBQUERY; };
-    bool nested = level->hasSubLinks || level->cteList != NIL;
-    for (auto* entry : each<RangeTblEntry>(level->rtable)) nested = nested || nests(entry);
-    if (nested) for_each_subquery(level, [&](const Query* subquery) { self(self, subquery); });
+    if (has_subqueries(level)) for_each_subquery(level, [&](const Query* subquery) { self(self, subquery); });
   };
   add_all(add_all, query);
 }

@@ -163,6 +163,22 @@ RangeTblEntry* select_all_from(Query* query, Query* subquery, const char* alias)
   return entry_at(query, index);
 }
 
+Node* make_sublink(SubLinkType type, Query* subquery, Node* test) {
+  auto* sublink = make_node<SubLink>();
+  sublink->subLinkType = type;
+  sublink->testexpr = test;
+  sublink->subselect = as_node(subquery);
+  sublink->location = -1;
+  return as_node(sublink);
+}
+
+bool has_subqueries(const Query* query) {
+  for (auto* entry : each<RangeTblEntry>(query->rtable)) {
+    if (entry->rtekind == RTE_SUBQUERY) return true;
+  }
+  return query->hasSubLinks || query->cteList != NIL;
+}
+
 List* conjuncts_of(const void* condition) {
   if (condition == nullptr) return NIL;
   if (!is_andclause(condition)) return list_of(as_node(condition));

@@ -143,11 +143,7 @@ void add_lookup(const Scope& scope, Part& part, const Scope& other_scope, const 
   const Part& other = source_of(whole_other, match.other);
   Query* values = pg::copy(values_query(other_scope, other, match.other));
   Move* move = move_whole(values, other.locus);
-  auto* in = pg::make_node<SubLink>();
-  in->subLinkType = ANY_SUBLINK;
-  in->testexpr = lookup_test(match);
-  in->subselect = pg::as_node(values);
-  in->location = -1;
+  auto* in = pg::node_cast<SubLink>(pg::make_sublink(ANY_SUBLINK, values, lookup_test(match)));
   place_by_tested_key(move, in, part.locus);
   const double rows = other_scope.sizes.rows(other_scope.query, other.tree);
   label_move(move, rows, key_bytes(match.other, rows), part.locus.group);

@@ -90,11 +90,7 @@ Node* collected(Query* source, int depth) {
   List* columns = get_tlist_exprs(std::exchange(collector->targetList, NIL), false);
   pg::add_output(collector, executor::collecting_aggregate(columns), "collect");
   collector->hasAggs = true;
-  auto* sublink = pg::make_node<SubLink>();
-  sublink->subLinkType = EXPR_SUBLINK;
-  sublink->subselect = pg::as_node(collector);
-  sublink->location = -1;
-  return pg::as_node(sublink);
+  return pg::make_sublink(EXPR_SUBLINK, collector);
 }
 
 // One scan: a fragment, the fragments that produce its inputs, and the arguments that they all share.

@@ -3,6 +3,7 @@
 #include "colocate/executor/session_functions.hpp"
 #include "colocate/pg/memory.hpp"
 #include "colocate/planner/cursor_rows.hpp"
+#include "colocate/planner/long_lists.hpp"
 #include "colocate/planner/placement.hpp"
 
 namespace colocate::planner {
@@ -11,10 +12,6 @@ namespace {
 // Equal constants in conditions become one parameter, as that can prove two keys equal. Only the first few
 // are compared.
 constexpr int kSharedConstants = 16;
-
-Node** slot_at(List* list, int index) {
-  return reinterpret_cast<Node**>(&list_nth_cell(list, index)->ptr_value);
-}
 
 template <class T>
 Node** slot_of(T** field) {
@@ -63,7 +60,7 @@ class Extractor {
 
   void read_cursor_ahead(const Query* write) {
     pg::for_each<OpExpr>(write->jointree->quals, [this](OpExpr* comparison) {
-      Node** value = slot_at(comparison->args, list_length(comparison->args) - 1);
+      Node** value = pg::slot_at(comparison->args, list_length(comparison->args) - 1);
       if (is_cursor_key(*value)) to_argument(value);
     });
   }
@@ -127,11 +124,12 @@ class Extractor {
     if (auto* domain = pg::try_cast<CoerceToDomain>(node)) return from_value(slot_of(&domain->arg), shared);
     if (auto* array = pg::try_cast<ArrayCoerceExpr>(node)) return from_value(slot_of(&array->arg), shared);
     if (auto* operation = pg::try_cast<OpExpr>(node)) {
-      for (int i = 0; i < list_length(operation->args); ++i) from_value(slot_at(operation->args, i), shared);
+      for (int i = 0; i < list_length(operation->args); ++i)
+        from_value(pg::slot_at(operation->args, i), shared);
     } else if (auto* call = pg::try_cast<FuncExpr>(node); call && call->funcformat != COERCE_SQL_SYNTAX) {
       // A cast's other arguments give its type modifier.
       const int count = call->funcformat == COERCE_EXPLICIT_CALL ? list_length(call->args) : 1;
-      for (int i = 0; i < count; ++i) from_value(slot_at(call->args, i), shared);
+      for (int i = 0; i < count; ++i) from_value(pg::slot_at(call->args, i), shared);
     }
   }
 
@@ -147,7 +145,7 @@ class Extractor {
       operands = any->args;
     }
     for (int i = 0; i < list_length(operands); ++i) {
-      Node** operand = slot_at(operands, i);
+      Node** operand = pg::slot_at(operands, i);
       if (pg::is<SubLink>(*operand)) from_condition(*operand);
       if (!pg::is<Var>(*operand) && is_constant_expression(*operand)) from_value(operand, true);
     }
@@ -178,8 +176,11 @@ class Extractor {
     if (query->onConflict != nullptr) from_assignments(query->onConflict->onConflictSet);
     for (auto* entry : pg::each<RangeTblEntry>(query->rtable)) {
       if (entry->rtekind == RTE_SUBQUERY) from_query(entry->subquery);
+      for (auto* function : pg::each<RangeTblFunction>(entry->functions)) {
+        if (unnested_array(function) != nullptr) from_value(&function->funcexpr, false);
+      }
       for (auto* row : pg::each<List>(entry->values_lists)) {
-        for (int i = 0; i < list_length(row); ++i) from_value(slot_at(row, i), false);
+        for (int i = 0; i < list_length(row); ++i) from_value(pg::slot_at(row, i), false);
       }
     }
     for (auto* cte : pg::each<CommonTableExpr>(query->cteList))

@@ -28,7 +28,7 @@ void for_each_slot(Node** slot, Visit&& visit) {
   if (!visit(slot)) return;
   if (auto* list = pg::try_cast<FromExpr>(*slot)) {
     for (int i = 0; i < list_length(list->fromlist); ++i) {
-      for_each_slot(reinterpret_cast<Node**>(&list_nth_cell(list->fromlist, i)->ptr_value), visit);
+      for_each_slot(pg::slot_at(list->fromlist, i), visit);
     }
   } else if (auto* join = pg::try_cast<JoinExpr>(*slot)) {
     for_each_slot(&join->larg, visit);

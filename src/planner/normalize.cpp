@@ -199,12 +199,10 @@ bool is_user_function(const RangeTblEntry* entry) {
 }
 
 bool may_have_user_function(const Query* query) {
-  bool nested = query->hasSubLinks || query->cteList != NIL;
   for (auto* entry : pg::each<RangeTblEntry>(query->rtable)) {
     if (is_user_function(entry)) return true;
-    nested = nested || entry->rtekind == RTE_SUBQUERY;
   }
-  return nested && pg::any_of<RangeTblEntry>(query, is_user_function);
+  return pg::has_subqueries(query) && pg::any_of<RangeTblEntry>(query, is_user_function);
 }
 
 // Only a test that cannot fail is safe on rows that the subquery might have dropped.

@@ -13,6 +13,7 @@
 #include "colocate/pg/permissions.hpp"
 #include "colocate/planner/cursor_rows.hpp"
 #include "colocate/planner/function_call.hpp"
+#include "colocate/planner/long_lists.hpp"
 #include "colocate/planner/normalize.hpp"
 #include "colocate/planner/pushdown.hpp"
 #include "colocate/planner/refusal.hpp"
@@ -152,6 +153,19 @@ bool has_several_distributed_tables(const Query* query) {
   });
 }
 
+PlannedStmt* plan_distributed(Query* query, const char* text, int options, ParamListInfo parameters) {
+  if (catalog::nodes().size() == 1) {
+    if (has_several_distributed_tables(query)) refuse_repartitioning(normalize(query));
+    return plan_here(query, text, options, parameters, {true, nullptr});
+  }
+  fold_long_lists(query);
+  if ((options & kCursorOptions) == 0 && !is_positioned(query) && !has_many_values(query)) {
+    return plan_by_shape(query, text);
+  }
+  refuse_repartitioning(normalize(query));
+  return plan_general(query, text, options, parameters);
+}
+
 }  // namespace
 
 PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamListInfo parameters) {
@@ -169,17 +183,11 @@ PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamLi
   inline_table_functions(query, &inlined);
   if (catalog::nodes().size() > 1) name_current_row(query);
   PlannedStmt* plan = nullptr;
-  if (!reaches_other_rows(query)) {
+  if (reaches_other_rows(query)) {
+    plan = plan_distributed(query, text, options, parameters);
+  } else {
     if ((options & kCursorOptions) == 0) plan = plan_function_call(query, text);
     if (plan == nullptr) plan = plan_here(query, text, options, parameters, {});
-  } else if (catalog::nodes().size() == 1) {
-    if (has_several_distributed_tables(query)) refuse_repartitioning(normalize(query));
-    plan = plan_here(query, text, options, parameters, {true, nullptr});
-  } else if ((options & kCursorOptions) != 0 || is_positioned(query) || has_many_values(query)) {
-    refuse_repartitioning(normalize(query));
-    plan = plan_general(query, text, options, parameters);
-  } else {
-    plan = plan_by_shape(query, text);
   }
   plan->invalItems = list_concat(plan->invalItems, inlined.invalItems);
   plan->dependsOnRole = plan->dependsOnRole || inlined.dependsOnRole;

@@ -2,6 +2,7 @@
 
 #include "colocate/catalog/token.hpp"
 #include "colocate/planner/equality.hpp"
+#include "colocate/planner/long_lists.hpp"
 #include "colocate/planner/normalize.hpp"
 #include "colocate/planner/shippable.hpp"
 
@@ -46,7 +47,9 @@ Expr* as_value(const Level* level, const Expr* expression) {
 // Follows equalities from one column to values. Each column is visited once, so no reasoning is circular.
 class Search {
  public:
-  explicit Search(const catalog::KeyColumn& column) : column_(column) {}
+  // With `nulls_count`, the values must include NULL if the column can be NULL. No equality holds for one.
+  explicit Search(const catalog::KeyColumn& column, bool nulls_count = false)
+      : column_(column), nulls_count_(nulls_count) {}
 
   pg::Vector<Choice> found;
 
@@ -96,6 +99,15 @@ class Search {
     return Value{value, false};
   }
 
+  std::optional<Choice> elements(const Level* level, const Expr* expression) const {
+    Expr* array = as_value(level, expression);
+    if (!array ||
+        !catalog::ColumnHasher::find(column_, get_base_element_type(exprType(pg::as_node(array))))) {
+      return std::nullopt;
+    }
+    return Choice{{array, true}};
+  }
+
   const Expr* other_operand(const Visit& visit, const Node* conjunct) const {
     const auto equality = as_equality(conjunct, column_);
     if (!equality) return nullptr;
@@ -112,11 +124,7 @@ class Search {
           !keeps_hash(any->opno, any->inputcollid, column_)) {
         return std::nullopt;
       }
-      Expr* array = as_value(visit.level, pg::nth<Expr>(any->args, 1));
-      if (array &&
-          catalog::ColumnHasher::find(column_, get_base_element_type(exprType(pg::as_node(array))))) {
-        return Choice{{array, true}};
-      }
+      return elements(visit.level, pg::nth<Expr>(any->args, 1));
     } else if (is_andclause(condition)) {
       for (auto* term : pg::each<Node>(pg::conjuncts_of(condition))) {
         if (auto choice = listed(visit, term)) return choice;
@@ -164,6 +172,7 @@ class Search {
       if (child->index_in_parent == visit.index) into(child, visit.attnum);
     }
     const RangeTblEntry* entry = pg::entry_at(visit.level->query, visit.index);
+    if (entry->rtekind == RTE_FUNCTION) from_arrays(visit, entry->functions);
     if (entry->rtekind != RTE_VALUES) return;
     Choice all;
     for (auto* row : pg::each<List>(entry->values_lists)) {
@@ -172,6 +181,17 @@ class Search {
       all.push_back(*value);
     }
     found.push_back(std::move(all));
+  }
+
+  // unnest(array, array) pads the shorter one with nulls.
+  void from_arrays(const Visit& visit, const List* functions) {
+    if (visit.attnum > list_length(functions) || (nulls_count_ && list_length(functions) > 1)) return;
+    const Expr* array = nullptr;
+    for (int i = 0; i < visit.attnum; ++i) {
+      array = unnested_array(pg::nth<RangeTblFunction>(functions, i));
+      if (array == nullptr) return;
+    }
+    if (auto choice = elements(visit.level, array)) found.push_back(std::move(*choice));
   }
 
   void into(const Level* subquery, AttrNumber output) {
@@ -202,6 +222,7 @@ class Search {
   }
 
   const catalog::KeyColumn& column_;
+  bool nulls_count_;
   pg::Vector<Visit> visited_;
 };
 
@@ -308,7 +329,7 @@ std::optional<Choice> Restrictions::inserted_values(const Leaf& target,
                                                     const catalog::KeyColumn& column) const {
   const Expr* key = inserted_expression(target.level->query, column.attnum);
   if (is_correlated(key) && can_add_nulls(target.level->query)) return std::nullopt;
-  Search search(column);
+  Search search(column, true);
   search.from_expression(target.level, key);
   return narrowest(search.found);
 }

@@ -12,7 +12,7 @@ Expr** grouped_expression(Query* query, SortGroupClause* clause) {
   List** entry = pg::grouping_expressions(query);
   const auto* through_entry = entry ? pg::try_cast<Var>(column->expr) : nullptr;
   if (through_entry == nullptr) return &column->expr;
-  return reinterpret_cast<Expr**>(&list_nth_cell(*entry, through_entry->varattno - 1)->ptr_value);
+  return reinterpret_cast<Expr**>(pg::slot_at(*entry, through_entry->varattno - 1));
 }
 
 // Builds the nodes' half while it rewrites the query's expressions to read from it.

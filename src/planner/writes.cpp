@@ -172,11 +172,7 @@ Node* matches_nowhere(Query* merge) {
     if (static_cast<int>(var->varlevelsup) == depth && var->varno != merge->resultRelation)
       ++var->varlevelsup;
   });
-  auto* exists = pg::make_node<SubLink>();
-  exists->subLinkType = EXISTS_SUBLINK;
-  exists->subselect = pg::as_node(matching);
-  exists->location = -1;
-  return pg::as_node(make_notclause(pg::as_expr(exists)));
+  return pg::as_node(make_notclause(pg::as_expr(pg::make_sublink(EXISTS_SUBLINK, matching))));
 }
 
 // Every node is to get every source row. One of them inserts the rows that none matches, and those then move

@@ -18,6 +18,7 @@ class CachedQuery {
 
  private:
   CachedPlanSource* source_ = nullptr;
+  int relations_ = 0;  // in the last plan, partitions included
   bool stale_ = false;
 };
 

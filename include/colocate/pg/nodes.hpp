@@ -150,6 +150,11 @@ T* nth(const List* list, int index) {
   return static_cast<T*>(list_nth(list, index));
 }
 
+// The place of a list's item, for replacing it.
+inline Node** slot_at(List* list, int index) {
+  return reinterpret_cast<Node**>(&list_nth_cell(list, index)->ptr_value);
+}
+
 // list_make1 and its kin use compound literals, which C++ lacks.
 template <class... Items>
 List* list_of(Items*... items) {

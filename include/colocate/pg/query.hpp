@@ -49,6 +49,8 @@ Param* parameter_like(const void* expression, ParamKind kind, int number);
 // Makes `query` select every column of `subquery`, and nothing else. Only its WITH clause stays.
 RangeTblEntry* select_all_from(Query* query, Query* subquery, const char* alias);
 
+Node* make_sublink(SubLinkType type, Query* subquery, Node* test = nullptr);
+
 // The terms of an AND, as a flat list.
 List* conjuncts_of(const void* condition);
 Node* conjunction(List* conjuncts);
@@ -64,6 +66,9 @@ void append_entries(Query* to, const Query* from);
 
 // Gives `to` copies of the entries of `from` that are in `keep`, under the same numbers.
 void copy_entries(Query* to, const Query* from, Relids keep);
+
+// A quick test for whether for_each_subquery would find any.
+bool has_subqueries(const Query* query);
 
 // Calls `visit(subquery)` for the queries directly inside this one: in FROM, in WITH and in sublinks.
 template <class Visit>
