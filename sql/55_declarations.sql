@@ -52,6 +52,10 @@ CREATE FUNCTION colocate.set_table_zone(table_name regclass, zone text) RETURNS 
 CREATE FUNCTION colocate.finish_restore(table_name regclass, group_name uuid, open boolean, pending boolean)
   RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_finish_restore';
 
+CREATE FUNCTION colocate.restore_shards(table_name regclass, first_tokens bigint[], pinned_tokens bigint[],
+                                        pinned_nodes bigint[])
+  RETURNS void LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'colocate_restore_shards';
+
 -- `label` is what src/catalog/labels.cpp wrote in the cluster that was dumped.
 CREATE FUNCTION colocate.restore_placement(relation regclass, label jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
@@ -74,16 +78,18 @@ BEGIN
   ELSIF partner IS NOT NULL THEN
     PERFORM colocate.distribute(relation, key, partner::text);
   ELSE
-    PERFORM colocate.restore_group(relation, key, (label ->> 'shard_count')::int, zone);
+    PERFORM colocate.restore_group(relation, key, zone, label);
   END IF;
   PERFORM colocate.finish_restore(relation, (label ->> 'group')::uuid, (label -> 'open')::boolean,
                                   (label -> 'pending')::boolean);
 END $$;
 
-CREATE FUNCTION colocate.restore_group(relation regclass, key text, shard_count int, zone text) RETURNS void
+CREATE FUNCTION colocate.restore_group(relation regclass, key text, zone text, label jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-  PERFORM colocate.distribute(relation, key, 'none', shard_count, zone);
+  PERFORM colocate.distribute(relation, key, 'none', (label ->> 'shard_count')::int, zone);
+  PERFORM colocate.restore_shards(relation, (label ->> 'first_tokens')::bigint[], (label ->> 'pinned_tokens')::bigint[],
+                                  (label ->> 'pinned_nodes')::bigint[]);
 EXCEPTION WHEN object_not_in_prerequisite_state THEN
   IF zone IS NULL THEN
     RAISE;
@@ -91,7 +97,7 @@ EXCEPTION WHEN object_not_in_prerequisite_state THEN
   RAISE WARNING 'no node can take shards of zone "%"', zone
     USING DETAIL = format('Table %s is spread over the other nodes.', relation),
           HINT = 'Give nodes the zone''s labels and standbys, then rebalance.';
-  PERFORM colocate.distribute(relation, key, 'none', shard_count);
+  PERFORM colocate.restore_group(relation, key, NULL, label);
   PERFORM colocate.set_table_zone(relation, zone);
 END $$;
 

@@ -21,6 +21,18 @@ CREATE TABLE album_new PARTITION OF album DEFAULT;
 CREATE TABLE play (day int, track text) WITH (colocate.zone = 'fast', colocate.key = 'track, day');
 CREATE TABLE apart (id int);
 SELECT create_distributed_table('apart', 'id', colocate_with => 'none', shard_count => 5);
+SELECT colocate.isolate_tenant('apart', 7, 2), colocate.isolate_tenant('apart', 8, 2), colocate.isolate_tenant('apart', 9);
+SELECT colocate.unpin_shard(colocate.isolate_tenant('apart', 10, 1)), colocate.isolate_tenant('artist', 33, 1);
+SELECT colocate.split_shard(min(shard_id), 3) FROM colocate.shards JOIN colocate.tables USING (group_id)
+WHERE table_name = 'play'::regclass;
+CREATE TABLE merged (id int GENERATED ALWAYS AS IDENTITY (START 100 INCREMENT 3));
+SELECT create_distributed_table('merged', 'id', shard_count => 6);
+SELECT alter_distributed_table('merged', shard_count => 7);
+SELECT colocate.merge_shards(array_agg(shard_id)) FROM colocate.shards JOIN colocate.tables USING (group_id)
+WHERE table_name = 'merged'::regclass AND first_token < 2 ^ 30;
+INSERT INTO merged SELECT FROM generate_series(1, 20);
+CREATE FUNCTION albums_of(who int) RETURNS bigint LANGUAGE sql AS 'SELECT count(*) FROM album WHERE artist = who';
+SELECT create_distributed_function('albums_of(int)', 'who', 'artist');
 CREATE TABLE label (id int PRIMARY KEY);
 CREATE TABLE contract (label int REFERENCES label);
 SELECT create_distributed_table('label', 'id');
@@ -36,11 +48,15 @@ INSERT INTO tenant.a VALUES (1); INSERT INTO tenant.b VALUES (1);
 ALTER TABLE album DETACH PARTITION album_old;
 CREATE MATERIALIZED VIEW years AS SELECT year FROM album;
 """
-TABLES = "genre artist album album_old play apart label contract tenant.a tenant.b years".split()
+TABLES = "genre artist album album_old play apart merged label contract tenant.a tenant.b years".split()
 CONTENTS = """
 SELECT table_name, kind, key, shard_count, zone_name FROM colocate.tables ORDER BY table_name::text;
 SELECT tables, shard_count FROM colocate.colocation_groups ORDER BY tables::text;
+SELECT table_name, first_token, last_token, pinned FROM colocate.tables JOIN colocate.shards USING (group_id)
+ORDER BY table_name::text, first_token;
+SELECT colocate.node_for('apart', 7) = colocate.node_for('apart', 8), albums_of(33);
 SELECT * FROM colocate.zones ORDER BY 1;
+SELECT last_value FROM merged_id_seq;
 SELECT schema_name FROM colocate.schemas;
 SELECT last_value FROM artist_id_seq;
 SELECT * FROM album JOIN artist ON artist = "Artist, id" WHERE artist = 33;
@@ -58,6 +74,14 @@ class Dump(ClusterTestCase):
     def assert_restored(self, cluster):
         for node in cluster.nodes:
             self.assertEqual(node.sql(CONTENTS), self.home.sql(CONTENTS))
+        self.assertEqual(cluster.home.rows("SELECT * FROM colocate.verify()"), [])
+        self.assertEqual(cluster.nodes[-1].sql("INSERT INTO merged DEFAULT VALUES RETURNING id"), "160")
+
+    def test_a_parallel_dump_restores_into_fewer_nodes(self):
+        with Cluster(workers=1) as smaller, tempfile.TemporaryDirectory() as archive:
+            run(BIN / "pg_dump", "-Fd", "--jobs=2", "-f", archive, "-d", self.home.dsn())
+            run(BIN / "pg_restore", "--single-transaction", "-d", smaller.home.dsn(), archive)
+            self.assert_restored(smaller)
 
     def test_psql_restores_into_one_node(self):
         with Cluster(workers=0, bare=True) as smaller:
@@ -70,6 +94,7 @@ class Dump(ClusterTestCase):
             run(BIN / "pg_restore", "--exit-on-error", "--jobs=2", "-d", larger.home.dsn(), archive.name)
             self.assert_restored(larger)
             self.assertEqual(larger.home.sql("SELECT count(DISTINCT colocate.node_for('apart', id)) FROM apart"), "3")
+            self.assertEqual(larger.home.sql("SELECT colocate.node_for('apart', 7)"), "2")
 
     def test_a_dump_sees_each_transfer_whole(self):
         self.home.sql("CREATE TABLE account WITH (colocate.key = 'id') AS"

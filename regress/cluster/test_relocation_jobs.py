@@ -1,53 +1,9 @@
-"""Jobs that are held up, cancelled, crashed or fed bad data."""
+"""Jobs that are held up, queued, cancelled or fed bad data."""
 import concurrent.futures
 import subprocess
 
 from support import PROGRAM, wait_until
-from support.relocations import RelocationTestCase
-
-ROWS = 6000
-TABLE = f"""
-DROP TABLE IF EXISTS item;
-CREATE TABLE item (id int PRIMARY KEY, code int, body text, UNIQUE (id, code));
-INSERT INTO item SELECT i, i, repeat('x', 200) FROM generate_series(1, {ROWS}) i;
-SELECT create_distributed_table('item', 'id', shard_count => 4);
-"""
-MOVE = "SELECT colocate.move_shard(min(shard_id), 2) FROM colocate.shards"
-SLOW = "32kB"
-
-
-class ItemTestCase(RelocationTestCase):
-    def setUp(self):
-        self.home.sql(TABLE)
-        self.assertEqual(self.owners(), [1, 1, 2, 2])
-
-    def owners(self):
-        return self.value("SELECT array_agg(node_id ORDER BY first_token) FROM colocate.shards")
-
-    def assert_intact(self, owners):
-        self.assertEqual(self.home.rows("SELECT count(*), count(DISTINCT id) FROM item"), [(ROWS, ROWS)])
-        self.assertEqual(self.owners(), owners)
-        self.assert_at_rest()
-
-    def copying(self, command=MOVE):
-        job = self.start(command, SLOW)
-        self.await_job(job, "rows_copied > 0")
-        return job
-
-    def before_the_switch(self):
-        """A job that has copied everything, and the open transaction that it waits for."""
-        job, blocker = self.copying(), self.connect(autocommit=False)
-        blocker.execute("SELECT count(*) FROM item")
-        self.home.rows("SELECT colocate.throttle_job(%s, 0)", [job])
-        self.await_job(job, "phase = 'waiting for transactions'")
-        return job, blocker
-
-    def cleaning_up(self):
-        job, blocker = self.before_the_switch()
-        self.home.rows("SELECT colocate.throttle_job(%s, 32768)", [job])
-        blocker.commit()
-        self.await_job(job, "bytes_reusable > 0")
-        return job
+from support.items import MOVE, ROWS, SLOW, ItemTestCase
 
 
 class Jobs(ItemTestCase):
@@ -99,28 +55,97 @@ class Jobs(ItemTestCase):
         self.finish(job)
 
     def test_a_key_can_change_to_one_that_only_a_stale_copy_has(self):
+        self.home.sql("""
+            CREATE TABLE part (id int, side int, PRIMARY KEY (id, side)) PARTITION BY LIST (side);
+            CREATE TABLE part_0 PARTITION OF part FOR VALUES IN (0);
+            CREATE TABLE part_1 PARTITION OF part FOR VALUES IN (1);
+            SELECT create_distributed_table('part', 'id', colocate_with => 'item');
+            INSERT INTO part SELECT id, id % 2 FROM item""")
+        self.addCleanup(self.home.sql, "DROP TABLE part")
         job, blocker = self.before_the_switch()
-        moving = self.value("SELECT min(id) FROM item WHERE get_shard_id_for_distribution_column('item', id) = "
+        moving = self.value("SELECT min(id) FROM part_0 WHERE get_shard_id_for_distribution_column('item', id) = "
                             "(SELECT min(shard_id) FROM colocate.shards)")
-        staying = self.value("SELECT min(id) FROM item WHERE colocate.node_for('item', id) = 2")
-        rename = f"UPDATE item SET id = {moving} WHERE id = {staying}"
-        with self.assertSqlState("23505"):
-            self.home.rows(rename)
-        self.home.sql(f"DELETE FROM item WHERE id = {moving}; {rename}; INSERT INTO item VALUES ({staying})")
+        staying = self.value("SELECT min(id) FROM part_1 WHERE colocate.node_for('item', id) = 2")
+        for table, rename in (
+                ("item", f"UPDATE item SET id = {moving} WHERE id = {staying}"),
+                ("item", f"INSERT INTO item VALUES ({staying}) ON CONFLICT (id) DO UPDATE SET id = {moving}"),
+                ("part", f"UPDATE part SET id = {moving}, side = 0 WHERE id = {staying} AND side = 1")):
+            with self.assertSqlState("23505"):
+                self.home.rows(rename)
+            self.home.sql(f"DELETE FROM {table} WHERE id = {moving}; {rename}; INSERT INTO {table} VALUES ({staying}, 1)")
+            self.assertEqual(self.value(f"SELECT count(*) FROM {table}"), ROWS)
         blocker.commit()
         self.finish(job)
-        self.assertEqual(self.value(f"SELECT code FROM item WHERE id = {moving}"), staying)
+        self.assertEqual(self.value(f"SELECT code FROM item WHERE id = {moving}"), 1)
         self.assert_intact([2, 1, 2, 2])
 
-    def test_an_older_snapshot_is_refused_and_a_newer_one_keeps_the_filter(self):
-        older, newer = self.connect(), self.connect()
-        older.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    def test_an_older_snapshot_postpones_the_switch_and_a_newer_one_keeps_the_filter(self):
+        older, newer = self.connect(self.cluster.workers[1]), self.connect()
+        older.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SAVEPOINT s; SELECT 1; ROLLBACK TO s")
+        job = self.start(MOVE)
+        self.await_job(job, "rows_copied > 0 AND phase = 'waiting for transactions'")
+        self.home.sql("SET lock_timeout = '1ms'; UPDATE item SET code = 0")
+        self.assertEqual(older.execute("SELECT count(*) FROM item WHERE code > 0").fetchone(), (ROWS,))
+        older.execute("END")
+        self.finish(job)
+
+        self.setUp()
         job = self.cleaning_up()
         newer.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
         self.finish(job)
         self.assertEqual(newer.execute("SELECT count(*) FROM item").fetchone(), (ROWS,))
+
+    def test_a_snapshot_does_not_hold_up_the_job_that_it_waits_for(self):
+        for node, command in ((self.home, "SELECT colocate.wait_for_job()"),
+                              (self.cluster.workers[0], "SELECT colocate.wait_for_job()"),
+                              (self.cluster.workers[0], "ALTER TABLE item ADD extra int")):
+            self.setUp()
+            session = self.connect(node)
+            session.execute("SET statement_timeout = '1min'; BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+            self.await_job(self.start(MOVE), "rows_copied > 0 AND phase = 'waiting for transactions'")
+            session.execute(f"{command}; END")
+            self.assert_intact([2, 1, 2, 2])
+        self.home.sql(f"SET default_transaction_isolation = 'repeatable read'; {MOVE.replace('2)', '1)')}")
+        self.assert_intact([1, 1, 2, 2])
+
+    def test_a_snapshot_older_than_a_blocking_change_is_refused(self):
+        older = self.connect()
+        older.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        self.home.sql(f"BEGIN; {MOVE}; END")
         with self.assertSqlState("40001", "change of placement"):
             older.execute("SELECT count(*) FROM item")
+
+    def test_further_changes_queue_behind_a_job_and_undo_nothing(self):
+        job, blocker = self.before_the_switch()
+        shards = self.value("SELECT array_agg(shard_id ORDER BY first_token) FROM colocate.shards")
+        changes = [f"SELECT colocate.move_shard({shards[2]}, 1)", f"SELECT colocate.move_shard({shards[3]}, 1)",
+                   f"SELECT colocate.pin_shard({shards[1]})"]
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            calls = pool.map(self.home.sql, changes)
+            wait_until(lambda: self.value("SELECT count(*) FROM pg_stat_activity WHERE query = ANY (%s) "
+                                          "AND wait_event_type = 'Extension'", [changes]) == 3)
+            blocker.commit()
+            list(calls)
+        self.assertEqual(self.value("SELECT array_agg(shard_id) FROM colocate.shards WHERE pinned"), [shards[1]])
+        self.assert_intact([2, 1, 1, 1])
+
+    def test_a_job_does_not_undo_what_changed_after_its_plan(self):
+        with self.home.connect(autocommit=False) as session:
+            job = session.execute("SELECT colocate.start_job(%s)", [MOVE]).fetchone()[0]
+            session.execute("SELECT colocate.pin_shard(min(shard_id)) FROM colocate.shards")
+        with self.assertSqlState("55006", "changed after the job was planned"):
+            self.home.rows("SELECT colocate.wait_for_job(%s)", [job])
+        self.assert_intact([1, 1, 2, 2])
+
+    def test_a_table_of_another_access_method_moves_under_a_lock(self):
+        self.home.sql("CREATE ACCESS METHOD other TYPE TABLE HANDLER heap_tableam_handler;"
+                      "ALTER TABLE item SET ACCESS METHOD other")
+        with self.assertSqlState("0A000", "only heap tables"):
+            self.start(MOVE)
+        jobs = self.value("SELECT count(*) FROM colocate.jobs")
+        self.home.sql(MOVE)
+        self.assertEqual(self.value("SELECT count(*) FROM colocate.jobs"), jobs)
+        self.assert_intact([2, 1, 2, 2])
 
     def test_cancelling_undoes_the_copy(self):
         job = self.copying()
@@ -197,54 +222,6 @@ class Jobs(ItemTestCase):
         self.finish(job)
         self.assertEqual(self.value("SELECT count(*) FROM item WHERE code = 0"), ROWS // 7)
         self.assert_intact([2, 1, 2, 2])
-
-
-class Crashes(ItemTestCase):
-    def test_any_node_in_any_phase(self):
-        for reach in (self.copying, lambda: self.before_the_switch()[0], self.cleaning_up):
-            for node in self.cluster.nodes:
-                with self.subTest(node=node.data.name):
-                    self.setUp()
-                    job = reach()
-                    node.crash()
-                    self.doCleanups()
-                    node.start()
-                    self.home.rows("SELECT colocate.throttle_job(%s, 0)", [job])
-                    self.home.rows("SELECT colocate.wait_for_job(%s)", [job])
-                    self.assert_intact([2, 1, 2, 2])
-
-    def test_verify_finds_what_was_changed_behind_its_back(self):
-        self.home.sql("CREATE TABLE kind AS SELECT 1 AS id; SELECT create_reference_table('kind')")
-        worker = self.cluster.workers[0]
-        for libraries in ("", "colocate"):
-            worker.configure({"shared_preload_libraries": libraries})
-            worker.restart()
-            if not libraries:
-                worker.sql("INSERT INTO item SELECT -generate_series(1, 50); UPDATE kind SET id = 2;"
-                           "CREATE INDEX extra ON item (code)")
-        self.assertEqual(self.home.rows("SELECT problem, object, node_id FROM colocate.verify() ORDER BY 1"),
-                         [("copy differs", "kind", 1), ("misplaced rows", "item", 1),
-                          ("schema differs", "index public.extra", 1)])
-        with self.assertSqlState("XX001", "belongs to another node"):
-            self.home.rows(MOVE)
-        self.assertEqual(self.value("SELECT count(*) FROM colocate.verify('item')"), 1)
-        self.home.sql("DROP TABLE kind")
-
-
-class LostNode(ItemTestCase):
-    spares = 1
-
-    def test_removing_a_lost_receiver_ends_the_job(self):
-        spare = self.cluster.spares[0]
-        self.cluster.add(spare)
-        job = self.copying("SELECT rebalance_table_shards()")
-        spare.crash()
-        self.await_job(job, "error IS NOT NULL")
-        self.home.sql("UPDATE item SET code = 0")
-        self.home.rows("SELECT citus_remove_node('127.0.0.1', %s)", [spare.port])
-        self.await_job(job, "state = 'failed'")
-        spare.start()
-        self.assert_intact([1, 1, 2, 2])
 
 
 class Program(ItemTestCase):

@@ -2,6 +2,7 @@
 #include "colocate/catalog/labels.hpp"
 
 #include "colocate/catalog/rows.hpp"
+#include "colocate/core/shard_layout.hpp"
 #include "colocate/pg/names.hpp"
 
 extern "C" {
@@ -31,6 +32,19 @@ const char* zone_json(const char* name) {
                   zone->replicas ? pg::to_text(*zone->replicas) : "null", json(zone->tablespace));
 }
 
+// Nothing for the shards that a new group gets anyway.
+const char* shards_json(const Group& group) {
+  if (group.pinned.empty() && core::is_even(group.map, group.shard_count)) return "";
+  const auto first_token = [](const core::Shard& shard) { return pg::to_text(shard.first); };
+  pg::Vector<core::Shard> pinned;
+  std::ranges::copy_if(group.map.shards, std::back_inserter(pinned), [&](const core::Shard& shard) {
+    return std::ranges::find(group.pinned, shard.id) != group.pinned.end();
+  });
+  return psprintf(R"(, "first_tokens": "{%s}", "pinned_tokens": "{%s}", "pinned_nodes": "{%s}")",
+                  pg::join(group.map.shards, ",", first_token), pg::join(pinned, ",", first_token),
+                  pg::join(pinned, ",", [](const core::Shard& shard) { return pg::to_text(shard.owner); }));
+}
+
 const char* label_for(Oid relid) {
   const std::optional<Placement> placement = read_placement(relid);
   if (!placement) return nullptr;
@@ -42,9 +56,9 @@ const char* label_for(Oid relid) {
   const char* key = pg::join(placement->key, ", ",
                              [&](AttrNumber column) { return json(get_attname(relid, column, false)); });
   return psprintf(
-      R"({"kind": "distributed", "pending": %s, "key": [%s], "group": %s, "shard_count": %d, "open": %s, "zone": %s})",
+      R"({"kind": "distributed", "pending": %s, "key": [%s], "group": %s, "shard_count": %d, "open": %s, "zone": %s%s})",
       json(placement->pending), key, json(group->name), group->shard_count, json(group->open),
-      zone_json(group->zone));
+      zone_json(group->zone), shards_json(*group));
 }
 
 }  // namespace

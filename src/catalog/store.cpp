@@ -84,9 +84,13 @@ void set_map(GroupId id, std::span<const core::Shard> shards) {
                   {pg::to_text(id)});
 }
 
-void set_shard_pinned(ShardId id, bool pinned) {
-  change_metadata("UPDATE colocate.catalog_shard SET pinned = $2::boolean WHERE shard_id = $1::bigint",
-                  {pg::to_text(id), pinned ? "t" : "f"});
+void set_pinned(GroupId id, std::span<const ShardId> shards, bool pinned) {
+  lock_group(id, ExclusiveLock);
+  // Touching the group's row refreshes its tables' labels.
+  change_metadata(
+      "WITH touched AS (UPDATE colocate.catalog_group SET epoch = epoch WHERE group_id = $1::int) "
+      "UPDATE colocate.catalog_shard SET pinned = $3::boolean WHERE shard_id = ANY ($2::bigint[])",
+      {pg::to_text(id), number_array(shards, std::identity{}), pinned ? "t" : "f"});
 }
 
 void drop_group_if_empty(GroupId id) {

@@ -42,6 +42,23 @@ Shards even_shards(int count, std::span<const NodeId> nodes) {
   return shards;
 }
 
+Shards spread_shards(std::span<const Token> first_tokens, std::span<const NodeId> nodes) {
+  Shards shards;
+  for (size_t i = 0; i < first_tokens.size(); ++i) {
+    const Token last = i + 1 < first_tokens.size() ? first_tokens[i + 1] - 1 : kEverything.last;
+    const uint64_t middle = (uint64_t{first_tokens[i]} + last) / 2;
+    shards.push_back({kNewShard, first_tokens[i], last, nodes[middle * nodes.size() >> 32U]});
+  }
+  return shards;
+}
+
+bool is_even(PlacementMap map, int count) {
+  int index = 0;
+  return std::ssize(map.shards) == count && std::ranges::all_of(map.shards, [&](const Shard& shard) {
+           return shard.first == part_of(kEverything, index++, count).first;
+         });
+}
+
 Shards reshard(PlacementMap map, int count, std::span<const ShardId> kept) {
   Shards shards;
   for (int i = 0; i < count; ++i) {

@@ -29,17 +29,13 @@ bool pairs(const ForeignKey& key, AttrNumber from, AttrNumber to) {
   return false;
 }
 
-bool hash_alike(const ForeignKey& key, AttrNumber from, AttrNumber to) {
-  const catalog::KeyColumn referencing = catalog::key_column(key.from, from);
-  const catalog::KeyColumn referenced = catalog::key_column(key.to, to);
-  return referencing.hash_family == referenced.hash_family && referencing.collation == referenced.collation;
-}
-
 // Whether the foreign key ties each column of one distribution key to the same column of the other.
 bool pairs_keys(const ForeignKey& key, const Placement& from, const Placement& to) {
-  return std::ranges::equal(from.key, to.key, [&](AttrNumber referencing, AttrNumber referenced) {
-    return pairs(key, referencing, referenced) && hash_alike(key, referencing, referenced);
-  });
+  return std::ranges::equal(from.key, to.key,
+                            [&](AttrNumber referencing, AttrNumber referenced) {
+                              return pairs(key, referencing, referenced);
+                            }) &&
+         hash_alike(key.from, from.key, key.to, to.key);
 }
 
 const char* describe(Oid relid, const Placement& placement) {

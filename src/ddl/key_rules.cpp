@@ -140,9 +140,8 @@ void check_member(Oid root, Oid member, const Placement& placement) {
             errdetail("The rows of a foreign or temporary table cannot be spread over nodes."),
             errhint("Use an ordinary table, or keep \"%s\" on the home node.", get_rel_name(root)));
   }
-  const auto key = pg::map_to_span(placement.key, [&](AttrNumber column) {
-    return catalog::key_column(member, get_attnum(member, get_attname(root, column, false)));
-  });
+  const auto key = pg::map_to_span(for_member(root, member, placement).key,
+                                   [&](AttrNumber column) { return catalog::key_column(member, column); });
   Relation table = table_open(member, AccessShareLock);
   for (Oid index : pg::each<Oid>(RelationGetIndexList(table))) check_index(index, key, true);
   table_close(table, NoLock);
@@ -157,12 +156,23 @@ Placement placement_now(Oid relid) {
           pg::map_to_span(table.key, [](const KeyColumn& column) { return column.attnum; })};
 }
 
-Placement inherited_placement(Oid parent, Oid child) {
-  Placement placement = placement_now(parent);
-  placement.key = pg::map_to_span(placement.key, [&](AttrNumber column) {
-    return get_attnum(child, get_attname(parent, column, false));
-  });
+Placement for_member(Oid root, Oid member, Placement placement) {
+  placement.key = pg::map_to_span(
+      placement.key, [&](AttrNumber column) { return get_attnum(member, get_attname(root, column, false)); });
   return placement;
+}
+
+Placement inherited_placement(Oid parent, Oid child) {
+  return for_member(parent, child, placement_now(parent));
+}
+
+bool hash_alike(Oid relid, std::span<const AttrNumber> key, Oid other,
+                std::span<const AttrNumber> other_key) {
+  return std::ranges::equal(key, other_key, [&](AttrNumber column, AttrNumber other_column) {
+    const KeyColumn a = catalog::key_column(relid, column);
+    const KeyColumn b = catalog::key_column(other, other_column);
+    return a.hash_family == b.hash_family && a.collation == b.collation;
+  });
 }
 
 void check_keys(Oid relid, const Placement& placement) {

@@ -58,12 +58,18 @@ void serve_lock(remote::Request& request) {
 
 const remote::Service kLock("lock for ddl", serve_lock);
 
-remote::Writer request_for(std::string_view tables, LOCKMODE mode, int patience) {
+void lock_on(NodeId node, List* tables, LOCKMODE mode, int patience) {
+  if (node == catalog::this_node() && patience == kNoLimit) {
+    for (Oid table : pg::each<Oid>(tables)) LockRelationOid(table, mode);
+    return;
+  }
   remote::Writer request;
   request.put(mode);
   request.put(patience);
-  request.append(tables);
-  return request;
+  for (Oid table : pg::each<Oid>(tables)) {
+    if (get_rel_name(table) != nullptr) remote::put_object(request, RelationRelationId, table);
+  }
+  remote::start(node, kLock, Access::write, request.view())->finish();
 }
 
 }  // namespace
@@ -75,25 +81,24 @@ void lock_tables_for(Node* statement) {
   for (Oid table : pg::each<Oid>(tables_changed_by(statement))) {
     if (needs_lock(table, statement)) tables = lappend_oid(tables, table);
   }
-  if (tables == NIL) return;
+  lock_everywhere(tables, mode);
+}
 
+void lock_everywhere(List* tables, LOCKMODE mode) {
+  if (tables == NIL) return;
+  if (remote::serving()) {  // it cannot lock other nodes in a subtransaction
+    for (const NodeId node : catalog::node_ids()) lock_on(node, tables, mode, kNoLimit);
+    return;
+  }
   NodeId awaited = kHomeNode;
   for (int patience = kFirstPatience;; patience = std::clamp(2 * patience, 1, DeadlockTimeout / 2 + 1)) {
     std::optional<NodeId> busy;
     ErrorData* error = pg::attempt([&] {
-      if (awaited == catalog::this_node()) {
-        for (Oid table : pg::each<Oid>(tables)) LockRelationOid(table, mode);
-      }
-      remote::Writer names;
-      for (Oid table : pg::each<Oid>(tables)) {
-        if (get_rel_name(table) != nullptr) remote::put_object(names, RelationRelationId, table);
-      }
-      if (awaited != catalog::this_node())
-        call_all({&awaited, 1}, kLock, Access::write, request_for(names.view(), mode, kNoLimit));
-      for (const NodeId& node : catalog::node_ids()) {
+      lock_on(awaited, tables, mode, kNoLimit);
+      for (const NodeId node : catalog::node_ids()) {
         if (node == awaited) continue;
         busy = node;
-        call_all({&node, 1}, kLock, Access::write, request_for(names.view(), mode, patience));
+        lock_on(node, tables, mode, patience);
       }
     });
     if (error == nullptr) return;

@@ -2,6 +2,7 @@
 #include "colocate/advisor/findings.hpp"
 #include "colocate/entry/placement_call.hpp"
 #include "colocate/pg/names.hpp"
+#include "colocate/relocate/neighbours.hpp"
 #include "colocate/relocate/operation.hpp"
 #include "colocate/relocate/table_plans.hpp"
 

@@ -34,10 +34,7 @@ void start_executor(QueryDesc* statement, int flags) {
   if (std::exchange(utility_query_is_next, false))
     pg::boundary([&] { executor::renew_snapshot_after_switch(statement); });
   next_executor_start(statement, flags);
-  pg::boundary([&] {
-    executor::check_snapshot_follows_switch(statement);
-    if ((flags & EXEC_FLAG_EXPLAIN_ONLY) == 0) executor::keep_passing_rows_from_strays(statement);
-  });
+  pg::boundary([&] { executor::check_snapshot_follows_switch(statement); });
 }
 
 // COPY has no plan to hold the gate, and takes its snapshot before it waits for any lock.

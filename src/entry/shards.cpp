@@ -4,7 +4,6 @@
 #include "colocate/pg/names.hpp"
 #include "colocate/pg/scan.hpp"
 #include "colocate/relocate/shard_plans.hpp"
-#include "colocate/relocate/table_plans.hpp"
 
 namespace colocate::entry {
 namespace {
@@ -14,7 +13,7 @@ using relocate::RebalanceWish;
 
 ShardId shard_in(Arguments arguments) { return DatumGetInt64(arguments.required(0, "shard_id")); }
 
-std::span<const ShardId> shard_list(Datum array) {
+std::span<const int64> number_list(Datum array) {
   if (array_contains_nulls(DatumGetArrayTypeP(array))) {
     ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("a list of shards must not contain null"));
   }
@@ -92,7 +91,7 @@ COLOCATE_HOME_FUNCTION(rebalance_table_shards) {
        .by_size = !arguments.given(6) || balances_by_size(NameStr(*PG_GETARG_NAME(6))),
        .threshold = arguments.given(1) ? std::optional(PG_GETARG_FLOAT4(1)) : std::nullopt,
        .max_moves = static_cast<size_t>(std::max(0, arguments.integer(2).value_or(PG_INT32_MAX))),
-       .excluded = arguments.given(3) ? shard_list(PG_GETARG_DATUM(3)) : std::span<const ShardId>{},
+       .excluded = arguments.given(3) ? number_list(PG_GETARG_DATUM(3)) : std::span<const ShardId>{},
        .drain_only = arguments.flag(5).value_or(false)});
 }
 
@@ -118,7 +117,7 @@ COLOCATE_HOME_FUNCTION(pin_shard) {
 COLOCATE_HOME_FUNCTION(unpin_shard) {
   const auto [group, shard] = relocate::find_shard(shard_in(arguments));
   relocate::check_group_owner(group.id);
-  if (!relocate::in_dry_run()) catalog::set_shard_pinned(shard.id, false);
+  if (!relocate::in_dry_run()) catalog::set_pinned(group.id, {&shard.id, 1}, false);
   PG_RETURN_VOID();
 }
 
@@ -130,9 +129,21 @@ COLOCATE_HOME_FUNCTION(split_shard) {
 }
 
 COLOCATE_HOME_FUNCTION(merge_shards) {
-  const std::span<const ShardId> ids = shard_list(arguments.required(0, "shard_ids"));
+  const std::span<const ShardId> ids = number_list(arguments.required(0, "shard_ids"));
   relocate::perform(Form::online, psprintf("merge shards %s", pg::join(ids, ", ", pg::to_text)),
                     [&] { return relocate::plan_merge(ids); });
+  PG_RETURN_VOID();
+}
+
+COLOCATE_HOME_FUNCTION(restore_shards) {
+  const Oid relid = arguments.table();
+  relocate::check_owner(relid);
+  const auto list = [&](int position, const char* name) {
+    return number_list(arguments.required(position, name));
+  };
+  const relocate::DumpedMap map{list(1, "first_tokens"), list(2, "pinned_tokens"), list(3, "pinned_nodes")};
+  relocate::perform(Form::blocking, "restore shards",
+                    [&] { return relocate::plan_restore(relocate::group_of(relid), map); });
   PG_RETURN_VOID();
 }
 

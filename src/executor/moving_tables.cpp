@@ -93,7 +93,7 @@ PlannedStmt* with_gate(const PlannedStmt* plan) {
   gate->rtekind = RTE_RELATION;
   gate->relid = own_gate();
   gate->relkind = RELKIND_RELATION;
-  gate->rellockmode = AccessShareLock;
+  gate->rellockmode = kGateLock;
   gate->eref = makeAlias("gate", NIL);
   LockRelationOid(gate->relid, gate->rellockmode);
   PlannedStmt* gated = pg::shallow_copy(plan);
@@ -132,10 +132,10 @@ bool any_table_may_hold_strays() { return catalog::active() && (moves().any_movi
 
 Oid gate_relation(Gate gate) { return moves().gates.at(static_cast<size_t>(gate)); }
 
-bool holds_gate() { return pg::is_locked_by_me(own_gate()); }
+bool holds_gate() { return pg::is_locked_by_me(own_gate(), kGateLock); }
 
 void hold_placement(Oid relid) {
-  if (is_moving(relid)) LockRelationOid(own_gate(), AccessShareLock);
+  if (is_moving(relid)) LockRelationOid(own_gate(), kGateLock);
 }
 
 PlannedStmt* plan_behind_gate(Query* query, const char* text, int options, ParamListInfo parameters,
@@ -156,7 +156,7 @@ PlannedStmt* plan_behind_gate(Query* query, const char* text, int options, Param
     return plan;
   }
   if (untouched) {  // an inlined function brought the table in
-    LockRelationOid(own_gate(), AccessShareLock);
+    LockRelationOid(own_gate(), kGateLock);
     plan = next(untouched, text, options, parameters);
   }
   return with_gate(plan);

@@ -3,7 +3,6 @@
 #include "colocate/catalog/key_hasher.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/walk.hpp"
-#include "colocate/pg/writing.hpp"
 
 namespace colocate::executor {
 namespace {
@@ -66,19 +65,6 @@ void filter_merge(const Query* merge) {
   }
 }
 
-void index_only_own_rows(ResultRelInfo& target) {
-  const Oid relid = RelationGetRelid(target.ri_RelationDesc);
-  if (target.ri_RelationDesc->rd_rel->relkind != RELKIND_RELATION || !is_moving(relid) ||
-      catalog::table(relid).kind != catalog::TableKind::distributed) {
-    return;
-  }
-  if (target.ri_IndexRelationDescs == nullptr) ExecOpenIndices(&target, false);
-  for (IndexInfo* index : std::span(target.ri_IndexRelationInfo, target.ri_NumIndices)) {
-    if (index->ii_Unique || index->ii_ExclusionOps)
-      index->ii_Predicate = lappend(index->ii_Predicate, filter_for(relid, 1));
-  }
-}
-
 struct Ownership {
   catalog::KeyHasher hasher;
   pg::Vector<core::Shard> shards;
@@ -113,16 +99,14 @@ void add_ownership_filter(Query* query) {
   });
 }
 
-void keep_passing_rows_from_strays(const QueryDesc* statement) {
-  if (!any_table_is_moving() || statement->estate == nullptr) return;
-  pg::in_context(statement->estate->es_query_cxt, [&] {
-    for (auto* write : pg::each<ModifyTableState>(pg::modify_nodes(statement))) {
-      // ON CONFLICT may not send a row to another node.
-      if (pg::node_cast<ModifyTable>(write->ps.plan)->onConflictAction != ONCONFLICT_NONE) continue;
-      for (ResultRelInfo& target : std::span(write->resultRelInfo, write->mt_nrels))
-        index_only_own_rows(target);
-    }
-  });
+void keep_passing_rows_from_strays(ResultRelInfo* target, bool speculative) {
+  const Oid relid = RelationGetRelid(target->ri_RelationDesc);
+  if (!is_moving(relid) || catalog::table(relid).kind != catalog::TableKind::distributed) return;
+  if (target->ri_IndexRelationDescs == nullptr) ExecOpenIndices(target, speculative);
+  for (IndexInfo* index : std::span(target->ri_IndexRelationInfo, target->ri_NumIndices)) {
+    if (index->ii_Unique || index->ii_ExclusionOps)
+      index->ii_Predicate = lappend(index->ii_Predicate, filter_for(relid, 1));
+  }
 }
 
 bool owns_row(FunctionCallInfo call) {

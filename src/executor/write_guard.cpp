@@ -3,6 +3,7 @@
 #include "colocate/executor/write_guard.hpp"
 
 #include "colocate/executor/held_triggers.hpp"
+#include "colocate/executor/ownership_filter.hpp"
 #include "colocate/executor/reference_writes.hpp"
 #include "colocate/executor/row_owner.hpp"
 #include "colocate/executor/stray_rows.hpp"
@@ -57,7 +58,13 @@ struct Guard {
   EState* state;
   ResultRelInfo* root;
   RowWatcher* watcher;
-  int partitions_seen;
+  bool speculative;
+  int partitions_seen = 0;
+
+  void watch(ResultRelInfo* target) const {
+    watch_rows(target, watcher);
+    keep_passing_rows_from_strays(target, speculative);
+  }
 };
 
 List* guards = NIL;  // of running statements
@@ -69,10 +76,13 @@ void start_guard(ModifyTableState* write, RowWatcher*& reference_watcher) {
       catalog::table(RelationGetRelid(root->ri_RelationDesc)).kind == catalog::TableKind::reference;
   if (is_reference && !reference_watcher) reference_watcher = watch_reference_table();
   RowWatcher* watcher = is_reference ? reference_watcher : watch_for_strays(write, held_strays());
+  auto* guard =
+      pg::make<Guard>(write->ps.state, root, watcher,
+                      pg::node_cast<ModifyTable>(write->ps.plan)->onConflictAction != ONCONFLICT_NONE);
   for (ResultRelInfo& target : std::span(write->resultRelInfo, write->mt_nrels)) {
-    if (target.ri_RelationDesc->rd_rel->relkind == RELKIND_RELATION) watch_rows(&target, watcher);
+    if (target.ri_RelationDesc->rd_rel->relkind == RELKIND_RELATION) guard->watch(&target);
   }
-  pg::enlist(guards, pg::make<Guard>(write->ps.state, root, watcher, 0), CurrentMemoryContext);
+  pg::enlist(guards, guard, CurrentMemoryContext);
 }
 
 }  // namespace
@@ -121,7 +131,7 @@ void guard_new_partitions(MemoryContext query_context) {
     while (guard->partitions_seen < list_length(partitions)) {
       auto* partition = pg::nth<ResultRelInfo>(partitions, guard->partitions_seen++);
       if (partition->ri_RootResultRelInfo != guard->root) continue;
-      pg::in_context(query_context, [&] { watch_rows(partition, guard->watcher); });
+      pg::in_context(query_context, [&] { guard->watch(partition); });
     }
   }
 }

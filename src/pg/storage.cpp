@@ -41,17 +41,17 @@ bool is_autovacuum(VirtualTransactionId transaction) {
 
 }  // namespace
 
-void wait_for_lockers(List* relations) {
+Vector<VirtualTransactionId> lockers_of(List* relations, LOCKMODE conflicting) {
   Vector<VirtualTransactionId> lockers;
   for (Oid relid : each<Oid>(relations)) {
     LOCKTAG tag;
     SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
     int count;
-    VirtualTransactionId* holders = GetLockConflicts(&tag, AccessExclusiveLock, &count);
+    VirtualTransactionId* holders = GetLockConflicts(&tag, conflicting, &count);
     std::remove_copy_if(holders, holders + count, std::back_inserter(lockers), is_autovacuum);
     pfree(holders);
   }
-  for (const VirtualTransactionId locker : lockers) VirtualXactLock(locker, true);
+  return lockers;
 }
 
 void rebuild_indexes(Oid relid) { reindex(relid, REINDEX_REL_CHECK_CONSTRAINTS); }
@@ -66,14 +66,6 @@ void empty_storage(Relation table) {
   }
   reindex(RelationGetRelid(table), REINDEX_REL_PROCESS_TOAST);
   pgstat_count_truncate(table);
-}
-
-void index_row(ResultRelInfo* table, TupleTableSlot* row, EState* state) {
-#if PG_VERSION_NUM >= 160000
-  list_free(ExecInsertIndexTuples(table, row, state, false, false, nullptr, NIL, false));
-#else
-  list_free(ExecInsertIndexTuples(table, row, state, false, false, nullptr, NIL));
-#endif
 }
 
 IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot snapshot, int key_count) {

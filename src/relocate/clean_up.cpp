@@ -31,7 +31,7 @@ class Sweeper {
   void empty(std::span<const NodeId> nodes, Oid relid) {
     in_scratch_transaction([&] {
       List* table = lappend_oid(NIL, relid);
-      const auto lock = [&](TimestampTz deadline) { lock_by(deadline, nodes, table, AccessExclusiveLock); };
+      const auto lock = [&](TimestampTz deadline) { lock_by(deadline, nodes, table); };
       int failures = 0;
       do {
         if (should_wait_for_users(failures)) wait_for_users(nodes, table);

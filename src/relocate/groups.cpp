@@ -34,7 +34,7 @@ GroupId group_of_partner(Oid relid, std::span<const AttrNumber> key, const Group
             errdetail("\"%s\" is not distributed.", get_rel_name(partner)),
             errhint("Distribute \"%s\" first.", get_rel_name(partner)));
   }
-  if (!hash_alike(relid, key, partner, placement->key)) {
+  if (!ddl::hash_alike(relid, key, partner, placement->key)) {
     ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
             errmsg("cannot colocate \"%s\" with \"%s\"", get_rel_name(relid), get_rel_name(partner)),
             errdetail("Keys of the types (%s) and (%s), with their collations, do not hash alike.",
@@ -54,7 +54,7 @@ std::optional<GroupId> neighbours_group(Oid relid, std::span<const AttrNumber> k
     const std::optional<Placement> placement = catalog::read_placement(neighbour);
     if (neighbour == relid || !placement || placement->kind != catalog::TableKind::distributed) continue;
     const catalog::Group& group = catalog::group(placement->group);
-    if (hash_alike(relid, key, neighbour, placement->key) && (!wish.zone || in_zone(group, wish.zone)) &&
+    if (ddl::hash_alike(relid, key, neighbour, placement->key) && (!wish.zone || in_zone(group, wish.zone)) &&
         wish.shard_count.value_or(group.shard_count) == group.shard_count) {
       return group.id;
     }
@@ -68,7 +68,7 @@ std::optional<GroupId> open_group(Oid relid, std::span<const AttrNumber> key, in
     if (!group || !group->open || group->shard_count != count || !in_zone(*group, zone)) continue;
     const List* members = catalog::tables_in(id);
     const auto placement = members == NIL ? std::nullopt : catalog::read_placement(linitial_oid(members));
-    if (placement && hash_alike(relid, key, linitial_oid(members), placement->key)) return id;
+    if (placement && ddl::hash_alike(relid, key, linitial_oid(members), placement->key)) return id;
   }
   return std::nullopt;
 }
@@ -94,15 +94,6 @@ catalog::Zone find_zone(const char* name) {
 }
 
 }  // namespace
-
-bool hash_alike(Oid relid, std::span<const AttrNumber> key, Oid other,
-                std::span<const AttrNumber> other_key) {
-  return std::ranges::equal(key, other_key, [&](AttrNumber column, AttrNumber other_column) {
-    const catalog::KeyColumn a = catalog::key_column(relid, column);
-    const catalog::KeyColumn b = catalog::key_column(other, other_column);
-    return a.hash_family == b.hash_family && a.collation == b.collation;
-  });
-}
 
 void refuse_shards_without_key() {
   ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

@@ -140,8 +140,8 @@ void record_stage(int64 id, Stage stage, const StepRecord& record) {
              pg::to_text(static_cast<int16>(stage)), hex(out));
 }
 
-int64 insert_job(remote::Access access, const char* description, std::span<const Relocation> steps,
-                 std::span<const int64> step_bytes) {
+std::optional<int64> insert_job(remote::Access access, const char* description,
+                                std::span<const Relocation> steps, std::span<const int64> step_bytes) {
   const char* encoded = pg::join(steps, ",", [](const Relocation& step) {
     remote::Writer out;
     put_relocation(out, step);
@@ -157,10 +157,7 @@ int64 insert_job(remote::Access access, const char* description, std::span<const
               "ON CONFLICT DO NOTHING RETURNING job_id",
               {pg::to_text(GetUserId()), description, pg::to_text(relocation_rate_kilobytes),
                psprintf("{%s}", encoded), psprintf("{%s}", pg::join(step_bytes, ",", pg::to_text))});
-  if (results.front().rows.empty()) {
-    ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE), errmsg("another job is changing placements"),
-            errhint("Wait for it with colocate.wait_for_job, or stop it with colocate.cancel_job."));
-  }
+  if (results.front().rows.empty()) return std::nullopt;
   return strtoll(results.front().rows.front().front(), nullptr, 10);
 }
 

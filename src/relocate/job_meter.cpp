@@ -2,6 +2,7 @@
 
 #include "colocate/pg/names.hpp"
 #include "colocate/relocate/locks.hpp"
+#include "colocate/txn/injection.hpp"
 
 namespace colocate::relocate {
 namespace {
@@ -21,6 +22,7 @@ void JobMeter::enter(const char* phase, double from, double to) {
   from_ = from;
   to_ = to;
   publish(0);
+  txn::injection_point(phase);
   advanced_at_ = GetCurrentTimestamp();
 }
 

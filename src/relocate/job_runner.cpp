@@ -6,6 +6,7 @@
 #include "colocate/remote/report.hpp"
 #include "colocate/remote/sql.hpp"
 #include "colocate/txn/maintenance.hpp"
+#include "colocate/txn/snapshot_hold.hpp"
 
 #include <csignal>
 
@@ -18,7 +19,8 @@ namespace {
 
 constexpr char kWorkerType[] = "colocate job";
 constexpr long kPollMilliseconds = 10;
-constexpr long kRetryMilliseconds = 1000;
+constexpr long kFirstRetryMilliseconds = 50;
+constexpr long kLongestRetryMilliseconds = 1000;
 
 BackgroundWorkerHandle* launched = nullptr;
 
@@ -157,6 +159,7 @@ bool resume_job() {
 }
 
 void await_runner() {
+  txn::let_switches_pass();
   const LOCKTAG lock = runner_lock();
   LockAcquire(&lock, ShareLock, false, false);
   LockRelease(&lock, ShareLock, false);
@@ -180,6 +183,7 @@ void run_jobs(Oid database) {
   };
 
   ErrorData* error = nullptr;
+  long retry_after = kFirstRetryMilliseconds;
   for (bool more = true; more; MemoryContextSwitchTo(TopMemoryContext)) {
     error = catching(error_context, [&] {
       MemoryContextSwitchTo(context);
@@ -188,13 +192,14 @@ void run_jobs(Oid database) {
       bool pause = false;
       if (error) in_transaction([&] { pause = record_failure(*error); });
       MemoryContextReset(error_context);
-      if (pause) sleep_for(kRetryMilliseconds);
+      if (pause) sleep_for(std::exchange(retry_after, std::min(2 * retry_after, kLongestRetryMilliseconds)));
       more = advance();
     });
   }
 }
 
 void await_job_end(int64 id) {
+  txn::let_switches_pass();
   MemoryContext context = pg::new_context(CurrentMemoryContext, "colocate job poll");
   const char* reported = "";
   for (;; MemoryContextReset(context)) {

@@ -1,5 +1,6 @@
 #include "colocate/relocate/locks.hpp"
 
+#include "colocate/executor/moving_tables.hpp"
 #include "colocate/pg/names.hpp"
 #include "colocate/pg/nodes.hpp"
 #include "colocate/pg/storage.hpp"
@@ -17,11 +18,17 @@ int switch_lock_timeout = 150;
 
 namespace {
 
-constexpr long kNoTimeout = 0;
-
 void put_relations(remote::Writer& out, List* relations) {
   for (Oid relid : pg::each<Oid>(relations)) remote::put_object(out, RelationRelationId, relid);
 }
+
+List* get_relations(remote::Reader& in) {
+  List* relations = NIL;
+  while (!in.empty()) relations = lappend_oid(relations, remote::get_object(in, RelationRelationId));
+  return relations;
+}
+
+List* gate(executor::Gate which) { return lappend_oid(NIL, executor::gate_relation(which)); }
 
 void lock_before(TimestampTz deadline, Oid relid, LOCKMODE mode) {
   if (!ConditionalLockRelationOid(relid, mode))
@@ -33,48 +40,71 @@ long milliseconds_until(TimestampTz deadline) {
 }
 
 void lock_relations(remote::Request& request) {
-  const auto mode = request.body.get<LOCKMODE>();
-  const auto timeout = request.body.get<long>();
-  const TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), timeout);
-  while (!request.body.empty()) {
-    const Oid relid = remote::get_object(request.body, RelationRelationId);
-    if (timeout == kNoTimeout) {
-      LockRelationOid(relid, mode);
-    } else {
-      lock_before(deadline, relid, mode);
-    }
+  const TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), request.body.get<long>());
+  for (Oid relid : pg::each<Oid>(get_relations(request.body)))
+    lock_before(deadline, relid, AccessExclusiveLock);
+}
+
+void lock_free_relations(remote::Request& request) {
+  bool locked = true;
+  for (Oid relid : pg::each<Oid>(get_relations(request.body)))
+    locked = locked && ConditionalLockRelationOid(relid, AccessExclusiveLock);
+  reply_with(request, locked);
+}
+
+void outwait(List* relations, LOCKMODE conflicting) {
+  for (const VirtualTransactionId locker : pg::lockers_of(relations, conflicting))
+    VirtualXactLock(locker, true);
+}
+
+// A transaction that holds a gate only for its snapshot may let go of it before it ends, to wait for this
+// job.
+void outwait_gate_holders(remote::Request& /*request*/) {
+  constexpr long kPollMilliseconds = 10;
+  List* gates = list_concat(gate(executor::Gate::coordinators), gate(executor::Gate::fragments));
+  pg::Vector<VirtualTransactionId> earlier = pg::lockers_of(gates, AccessExclusiveLock);
+  outwait(gates, ExclusiveLock);
+  for (;; sleep_for(kPollMilliseconds)) {
+    const pg::Vector<VirtualTransactionId> present = pg::lockers_of(gates, AccessExclusiveLock);
+    const auto same = [](const auto& a, const auto& b) { return VirtualTransactionIdEquals(a, b); };
+    if (std::ranges::find_first_of(earlier, present, same) == earlier.end()) return;
   }
 }
 
-void wait_for_lockers(remote::Request& request) {
-  List* relations = NIL;
-  while (!request.body.empty())
-    relations = lappend_oid(relations, remote::get_object(request.body, RelationRelationId));
-  pg::wait_for_lockers(relations);
-}
-
 const remote::Service kLockRelations("relocate.lock_relations", lock_relations);
-const remote::Service kWaitForLockers("relocate.wait_for_lockers", wait_for_lockers);
+const remote::Service kLockFreeRelations("relocate.lock_free_relations", lock_free_relations);
+const remote::Service kOutwaitGateHolders("relocate.outwait_gate_holders", outwait_gate_holders);
+const remote::Service kOutwaitUsers("relocate.outwait_users", [](remote::Request& request) {
+  outwait(get_relations(request.body), AccessExclusiveLock);
+});
 
-void lock_on(std::span<const NodeId> nodes, List* relations, LOCKMODE mode, long timeout) {
+}  // namespace
+
+void lock_by(TimestampTz deadline, std::span<const NodeId> nodes, List* relations) {
   remote::Writer request;
-  request.put(mode);
-  request.put(timeout);
+  request.put(milliseconds_until(deadline));
   put_relations(request, relations);
   call_all(nodes, kLockRelations, remote::Access::write, request);
 }
 
-}  // namespace
-
-void lock_everywhere(List* relations, LOCKMODE mode) {
-  if (relations == NIL) return;
-  lock_on(catalog::node_ids().first(1), relations, mode, kNoTimeout);
-  lock_on(catalog::node_ids().subspan(1), relations, mode, kNoTimeout);
+bool lock_if_free(std::span<const NodeId> nodes, List* relations) {
+  remote::Writer request;
+  put_relations(request, relations);
+  const auto lock = [&] {
+    return std::ranges::all_of(nodes, [&](NodeId node) {
+      return remote::only_reply<bool>(
+          remote::start(node, kLockFreeRelations, remote::Access::write, request.view()));
+    });
+  };
+  return pg::in_subtransaction(lock, [](int /*code*/) { return false; });
 }
 
-void lock_by(TimestampTz deadline, std::span<const NodeId> nodes, List* relations, LOCKMODE mode) {
-  lock_on(nodes, relations, mode, milliseconds_until(deadline));
+void close_gates_by(TimestampTz deadline) {
+  for (const auto which : {executor::Gate::coordinators, executor::Gate::fragments})
+    lock_by(deadline, catalog::node_ids(), gate(which));
 }
+
+void wait_for_gate_holders() { call_all(catalog::node_ids(), kOutwaitGateHolders, remote::Access::read, {}); }
 
 void lock_unless_held_up(Oid relid, LOCKMODE mode) {
   lock_before(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), 3 * DeadlockTimeout), relid, mode);
@@ -83,7 +113,7 @@ void lock_unless_held_up(Oid relid, LOCKMODE mode) {
 void wait_for_users(std::span<const NodeId> nodes, List* relations) {
   remote::Writer request;
   put_relations(request, relations);
-  call_all(nodes, kWaitForLockers, remote::Access::read, request);
+  call_all(nodes, kOutwaitUsers, remote::Access::read, request);
 }
 
 int limit_lock_waits(TimestampTz deadline) {

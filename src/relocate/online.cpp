@@ -1,6 +1,6 @@
 #include "colocate/relocate/online.hpp"
 
-#include "colocate/executor/moving_tables.hpp"
+#include "colocate/ddl/table_locks.hpp"
 #include "colocate/pg/names.hpp"
 #include "colocate/pg/nodes.hpp"
 #include "colocate/relocate/calls.hpp"
@@ -8,8 +8,9 @@
 #include "colocate/relocate/job_meter.hpp"
 #include "colocate/relocate/locks.hpp"
 #include "colocate/relocate/maintenance.hpp"
+#include "colocate/relocate/neighbours.hpp"
 #include "colocate/relocate/strays.hpp"
-#include "colocate/relocate/table_plans.hpp"
+#include "colocate/txn/injection.hpp"
 
 namespace colocate::relocate {
 namespace {
@@ -53,12 +54,11 @@ class OnlineCopy {
 
   // Leaves the gates closed until the transaction ends.
   void switch_over(std::string_view basis) {
-    List* gates = list_concat(gate(executor::Gate::coordinators), gate(executor::Gate::fragments));
     int failures = 0;
     const auto approach = [&] {
       if (should_wait_for_users(failures)) {
         meter_.enter("waiting for transactions", 0.6, 0.6);
-        wait_for_users(catalog::node_ids(), gates);
+        wait_for_gate_holders();
       }
       meter_.enter("catching up", 0.6, 0.65);
       return catch_up();
@@ -85,8 +85,6 @@ class OnlineCopy {
   TimestampTz paused_at() const { return paused_at_; }
 
  private:
-  static List* gate(executor::Gate which) { return lappend_oid(NIL, executor::gate_relation(which)); }
-
   // Only the first round keeps to the job's rate: later ones must outrun the writers.
   void run_round(bool first) {
     MemoryContext slice = pg::new_context(CurrentMemoryContext, "colocate slice");
@@ -129,8 +127,7 @@ class OnlineCopy {
   bool close_gates(int failures) {
     paused_at_ = GetCurrentTimestamp();
     return try_briefly(failures, [&](TimestampTz deadline) {
-      lock_by(deadline, catalog::node_ids(), gate(executor::Gate::coordinators), AccessExclusiveLock);
-      lock_by(deadline, catalog::node_ids(), gate(executor::Gate::fragments), AccessExclusiveLock);
+      close_gates_by(deadline);
       with_lock_deadline(deadline, [&] { relocation_.hold_metadata(); });
     });
   }
@@ -155,11 +152,13 @@ void copy_and_switch(const Job& job) {
       relocation = {};  // its tables have been dropped
     }
     relocation.hold_metadata();
+    relocation.check_not_outdated();
     record.relations = relocation.relations();
     mark_moving(record.relations, attempt);
     record_stage(job.id, Stage::marked, record);
     update_job(job.id, remote::Access::write, "attempts = attempts + 1, phase = 'waiting for transactions'");
   });
+  txn::injection_point("marked");
   // Those that began before the mark have plans without the filter and the gate.
   in_transaction([&] { wait_for_users(catalog::node_ids(), record.relations); });
 
@@ -174,7 +173,7 @@ void copy_and_switch(const Job& job) {
   });
   in_transaction([&] {
     // This also opens the transaction on every node, so that none can restart unnoticed.
-    lock_everywhere(record.relations, AccessShareLock);
+    ddl::lock_everywhere(record.relations, AccessShareLock);
     OnlineCopy copy(job, relocation, record, attempt);
     copy.copy();
     copy.switch_over(basis);

@@ -10,9 +10,10 @@
 #include "colocate/relocate/estimate.hpp"
 #include "colocate/relocate/job_runner.hpp"
 #include "colocate/relocate/locks.hpp"
+#include "colocate/relocate/neighbours.hpp"
 #include "colocate/relocate/receiver.hpp"
-#include "colocate/relocate/table_plans.hpp"
 #include "colocate/txn/maintenance.hpp"
+#include "colocate/txn/snapshot_hold.hpp"
 
 namespace colocate::relocate {
 namespace {
@@ -50,8 +51,7 @@ bool any_relation(List* relations, Test test) {
 // The copy follows changes through heap pages.
 bool has_other_storage(Oid relid) {
   Relation table = RelationIdGetRelation(relid);
-  const bool other =
-      table->rd_rel->relkind == RELKIND_RELATION && table->rd_tableam != GetHeapamTableAmRoutine();
+  const bool other = table->rd_rel->relkind == RELKIND_RELATION && table->rd_rel->relam != HEAP_TABLE_AM_OID;
   RelationClose(table);
   return other;
 }
@@ -72,18 +72,36 @@ void report_keyless(const Relocation& step) {
   }
 }
 
+bool is_worth_sparing_readers(const Steps& steps) {
+  if (remote::serving() || catalog::nodes().size() == 1) return false;  // see take_if_small
+  const auto shut_out = [](Oid relid) { return pg::is_locked_by_me(relid, AccessExclusiveLock); };
+  return !any_relation(relations_of(steps), shut_out) &&
+         std::ranges::any_of(steps,
+                             [](const Relocation& step) { return bytes_involved(step) > kSmallBytes; });
+}
+
 Steps run_blocking(Planner plan) {
   // The plan that counts is made once its tables are locked. The draft keeps no weaker locks, or two callers
   // would deadlock.
   Steps draft;
-  pg::without_effects([&] { draft = plan(); });
-  for (const Relocation& step : draft) lock_for(step);
-  Steps steps = plan();
-  for (const Relocation& step : steps) {
-    lock_for(step);
-    report_pending(step);
-    carry_out(step);
-  }
+  bool spare_readers = false;
+  pg::without_effects([&] {
+    draft = plan();
+    spare_readers = is_worth_sparing_readers(draft);
+  });
+  Steps steps;
+  const auto run = [&](Readers readers) {
+    for (const Relocation& step : draft) lock_for(step, readers);
+    steps = plan();
+    return std::ranges::all_of(steps, [&](const Relocation& step) {
+      lock_for(step, readers);
+      return carry_out(step, readers);
+    });
+  };
+  if (!spare_readers ||
+      !pg::in_subtransaction([&] { return run(Readers::go_on); }, [](int /*code*/) { return false; }))
+    run(Readers::wait);
+  std::ranges::for_each(steps, report_pending);
   return steps;
 }
 
@@ -103,6 +121,12 @@ struct Proposal {
            !any_relation(relations, has_other_storage);
   }
 
+  // A job may have planned its own change of that map.
+  bool changes_a_map() const {
+    return std::ranges::any_of(
+        steps, [](const Relocation& step) { return step.group && step.group->id != kNewGroup; });
+  }
+
   // Locks the tables if they are small and free.
   bool take_if_small() const {
     if (remote::serving()) return false;  // it cannot lock other nodes in a subtransaction
@@ -110,22 +134,22 @@ struct Proposal {
         any_relation(relations, executor::is_moving)) {
       return false;
     }
-    return try_briefly(0, [&](TimestampTz deadline) {
-      lock_by(deadline, catalog::node_ids(), relations, AccessExclusiveLock);
-    });
+    return try_briefly(0, [&](TimestampTz deadline) { lock_by(deadline, catalog::node_ids(), relations); });
   }
 
-  int64 submit(remote::Access access, const char* description) const {
+  // Empty if another job is active.
+  std::optional<int64> submit(remote::Access access, const char* description) const {
     pg::without_effects([&] {
       for (const Relocation& step : steps) {
         report_pending(step);
         if (std::reduce(bytes.begin(), bytes.end()) > 0) report_keyless(step);
       }
     });
-    const int64 id = insert_job(access, description, steps, bytes);
+    const std::optional<int64> id = insert_job(access, description, steps, bytes);
+    if (!id) return id;
     txn::request_maintenance();
     if (!launch_runner(access == remote::Access::write ? GetTopTransactionId() : InvalidTransactionId)) {
-      ereport(WARNING, errmsg("job %s waits for a background worker", pg::to_text(id)),
+      ereport(WARNING, errmsg("job %s waits for a background worker", pg::to_text(*id)),
               errhint("Raise max_worker_processes on the home node."));
     }
     return id;
@@ -136,21 +160,22 @@ struct Proposal {
   pg::Vector<int64> bytes;
 };
 
-// Returns whether it waited.
-bool outwait_active_job() {
-  const std::optional<Job> job = active_job();
-  if (job) await_job_end(job->id);
-  return job.has_value();
-}
-
 Steps run_online(Form form, const char* description, Planner plan) {
   for (;;) {
+    // Read first, since what the job does until it ends would outdate the proposal.
+    const std::optional<Job> earlier = active_job();
     const Proposal proposal(plan);
-    if (!proposal.suits_a_job() || (form == Form::online_if_big && proposal.take_if_small())) {
+    if (!(earlier && proposal.changes_a_map()) &&
+        (!proposal.suits_a_job() || (form == Form::online_if_big && proposal.take_if_small()))) {
       return run_blocking(plan);
     }
-    if (outwait_active_job()) continue;
-    const int64 id = proposal.submit(remote::Access::detached, description);
+    if (earlier) {
+      await_job_end(earlier->id);
+      continue;
+    }
+    const std::optional<int64> submitted = proposal.submit(remote::Access::detached, description);
+    if (!submitted) continue;
+    const int64 id = *submitted;
     // Whoever interrupts the call wants the job to stop too.
     bool ended = false;
     pg::with_cleanup(
@@ -257,10 +282,16 @@ std::optional<int64> start_job(const char* command) {
             errmsg("only heap tables can move in the background"),
             errhint("Run the command by itself; it locks the tables while they move."));
   }
-  return proposal.submit(remote::Access::write, plans.description);
+  const std::optional<int64> id = proposal.submit(remote::Access::write, plans.description);
+  if (!id) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE), errmsg("another job is changing placements"),
+            errhint("Wait for it with colocate.wait_for_job, or stop it with colocate.cancel_job."));
+  }
+  return id;
 }
 
 const char* select_on_home(const char* sql) {
+  txn::let_switches_pass();
   remote::Writer request;
   request.put(caller_is_alone());
   request.put_text(sql);

@@ -4,6 +4,7 @@
 #include "colocate/executor/moving_tables.hpp"
 #include "colocate/pg/nodes.hpp"
 #include "colocate/pg/storage.hpp"
+#include "colocate/pg/writing.hpp"
 #include "colocate/relocate/calls.hpp"
 #include "colocate/relocate/locks.hpp"
 #include "colocate/relocate/tally.hpp"
@@ -54,7 +55,7 @@ Tally insert_rows(Relation table, Batch& batch, bool indexed) {
   const auto store = [&] {
     table_multi_insert(table, slots.data(), static_cast<int>(filled), GetCurrentCommandId(true), 0, bulk);
     for (TupleTableSlot* row : std::span(slots).first(filled)) {
-      if (target.ri_NumIndices > 0) pg::index_row(&target, row, state);
+      list_free(pg::index_row(state, &target, row));
       inserted.add(hasher.hash(row));
     }
     ResetPerTupleExprContext(state);

@@ -46,6 +46,14 @@ Layout layout_after(const Relocation& relocation, const Placement& placement) {
   return layout.condensed();
 }
 
+uint64 digest_of(const catalog::Group& group) {
+  uint64 digest = 0;
+  for (const core::Shard& shard : group.map.shards)
+    digest = hash_combine64(hash_combine64(digest, shard.id), shard.owner);
+  for (const ShardId id : group.pinned) digest = hash_combine64(digest, id);
+  return digest;
+}
+
 GroupId apply_group(const GroupChange& change) {
   GroupId id = change.id;
   if (id == kNewGroup) {
@@ -57,7 +65,8 @@ GroupId apply_group(const GroupChange& change) {
       "UPDATE colocate.catalog_group SET shard_count = $2::int, zone_name = nullif($3::text, '') "
       "WHERE group_id = $1::int",
       {pg::to_text(id), pg::to_text(change.shard_count), change.zone ? change.zone : ""});
-  if (change.pin) catalog::set_shard_pinned(catalog::group(id).map.shard_of(*change.pin).id, true);
+  const auto shard_of = [id](Token token) { return catalog::group(id).map.shard_of(token).id; };
+  if (!change.pins.empty()) catalog::set_pinned(id, pg::map_to_span(change.pins, shard_of), true);
   return id;
 }
 
@@ -98,7 +107,7 @@ pg::Vector<Transfer> Relocation::transfers() const {
     for (Oid member : pg::each<Oid>(members_of(change.relid))) {
       if (get_rel_relkind(member) != RELKIND_RELATION) continue;
       const Transfer transfer{member, layout_now(member).condensed(),
-                              layout_after(*this, for_member(change.relid, member, change.to))};
+                              layout_after(*this, ddl::for_member(change.relid, member, change.to))};
       if (!nodes_where([&](NodeId node) { return transfer.sends(node) || transfer.loses(node); }).empty()) {
         transfers.push_back(transfer);
       }
@@ -113,6 +122,13 @@ void Relocation::hold_metadata() const {
   for (const TableChange& change : tables) {
     if (change.to.group != kNewGroup) catalog::lock_group(change.to.group, ShareLock);
   }
+}
+
+void Relocation::check_not_outdated() const {
+  if (!group || group->id == kNewGroup || digest_of(catalog::group(group->id)) == group->planned_from) return;
+  ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+          errmsg("the shards of colocation group %d changed after the job was planned", group->id),
+          errdetail("The job would undo that change. Start it again."));
 }
 
 void Relocation::apply() const {
@@ -132,14 +148,20 @@ void Relocation::apply() const {
 }
 
 GroupChange unchanged(const catalog::Group& group) {
-  return {group.id, pg::map_to_span(group.map.shards, std::identity{}), group.shard_count, group.open,
-          group.zone ? pstrdup(group.zone) : nullptr};
+  return {group.id,        pg::map_to_span(group.map.shards, std::identity{}), group.shard_count,
+          group.open,      group.zone ? pstrdup(group.zone) : nullptr,         {},
+          digest_of(group)};
 }
 
-Placement for_member(Oid root, Oid member, Placement placement) {
-  placement.key = pg::map_to_span(
-      placement.key, [&](AttrNumber column) { return get_attnum(member, get_attname(root, column, false)); });
-  return placement;
+void check_owner(Oid relid) {
+  HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+  if (row == nullptr) {
+    ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE), errmsg("relation with OID %u does not exist", relid));
+  }
+  const Oid owner = reinterpret_cast<Form_pg_class>(GETSTRUCT(row))->relowner;
+  ReleaseSysCache(row);
+  if (!has_privs_of_role(GetUserId(), owner))
+    aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(relid));
 }
 
 Oid root_of(Oid relid) {
@@ -168,7 +190,8 @@ void put_relocation(remote::Writer& out, const Relocation& relocation) {
     out.put(group->shard_count);
     out.put(group->open);
     out.put_text(group->zone ? group->zone : "");
-    out.put(group->pin);
+    put_span(out, group->pins);
+    out.put(group->planned_from);
   }
 }
 
@@ -179,8 +202,8 @@ Relocation get_relocation(remote::Reader& in) {
         {in.get<Oid>(), {in.get<TableKind>(), in.get<GroupId>(), get_span<AttrNumber>(in), in.get<bool>()}});
   }
   if (in.get<bool>()) {
-    relocation.group = {in.get<GroupId>(), get_span<core::Shard>(in), in.get<int>(),
-                        in.get<bool>(),    pstrdup(in.get_text()),    in.get<std::optional<Token>>()};
+    relocation.group = {in.get<GroupId>(),      get_span<core::Shard>(in), in.get<int>(),   in.get<bool>(),
+                        pstrdup(in.get_text()), get_span<Token>(in),       in.get<uint64>()};
     if (*relocation.group->zone == '\0') relocation.group->zone = nullptr;
   }
   return relocation;

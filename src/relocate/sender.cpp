@@ -2,6 +2,7 @@
 
 #include "colocate/pg/storage.hpp"
 #include "colocate/relocate/calls.hpp"
+#include "colocate/relocate/strays.hpp"
 #include "colocate/remote/portable_tree.hpp"
 
 namespace colocate::relocate {
@@ -14,8 +15,9 @@ constexpr size_t kBatchesInFlight = 2;
 
 void send_all_rows(remote::Request& request) {
   const Transfer transfer = get_transfer(request.body);
+  const auto action = request.body.get<RowAction>();
   Relation table = table_open(transfer.relid, AccessShareLock);
-  RowSender sender(table, transfer, RowAction::insert_unindexed, kNoAttempt);
+  RowSender sender(table, transfer, action, kNoAttempt);
   CommandCounterIncrement();
   Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
   pg::scan_rows(table, snapshot, [&](TupleTableSlot* row) { sender.offer(row); });
@@ -111,23 +113,21 @@ Traffic RowSender::finish() {
   return traffic_;
 }
 
-int64 copy_locked_rows(const Transfer& transfer) {
+int64 copy_locked_rows(const Transfer& transfer, bool index_afterwards) {
   remote::Writer request;
   put_transfer(request, transfer);
+  request.put(index_afterwards ? RowAction::insert_unindexed : RowAction::insert);
   Traffic traffic;
   // One at a time, because a node's one backend cannot receive while it sends.
   for (const NodeId node : nodes_where([&](NodeId node) { return transfer.sends(node); })) {
     traffic += only_reply<Traffic>(remote::start(node, kSendAllRows, remote::Access::write, request.view()));
   }
   check_tallies(transfer.relid, traffic.sent, traffic.stored);
-  if (traffic.sent.rows == 0) return 0;
+  if (traffic.sent.rows == 0 || !index_afterwards) return traffic.sent.rows;
 
   request.clear();
   remote::put_object(request, RelationRelationId, transfer.relid);
-  const auto was_empty = [&](NodeId node) {
-    return transfer.receives(node) && !transfer.from.holds_some(node);
-  };
-  call_all(nodes_where(was_empty), kIndexReceivedRows, remote::Access::write, request);
+  call_all(total_losers(transfer.reversed()), kIndexReceivedRows, remote::Access::write, request);
   return traffic.sent.rows;
 }
 

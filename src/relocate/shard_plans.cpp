@@ -4,8 +4,9 @@
 #include "colocate/core/shard_layout.hpp"
 #include "colocate/pg/names.hpp"
 #include "colocate/pg/nodes.hpp"
+#include "colocate/pg/scan.hpp"
 #include "colocate/relocate/estimate.hpp"
-#include "colocate/relocate/table_plans.hpp"
+#include "colocate/relocate/groups.hpp"
 
 namespace colocate::relocate {
 namespace {
@@ -122,7 +123,7 @@ Relocation plan_move(ShardId id, NodeId target, bool pin) {
   const auto [group, shard] = find_shard(id);
   const NodeId owner = catalog::node(target).id;
   Relocation relocation = with_shards(group, keep(core::carve(group.map, shard.first, shard.last, owner)));
-  if (pin) relocation.group->pin = shard.first;
+  if (pin) relocation.group->pins = keep(std::array{shard.first});
   return relocation;
 }
 
@@ -159,7 +160,34 @@ Relocation plan_isolate(const catalog::Group& group, Token token, std::optional<
   if (shard.first != shard.last) refuse_if_pinned(group, shard.id);
   const NodeId owner = catalog::node(node.value_or(shard.owner)).id;
   Relocation relocation = with_shards(group, keep(core::carve(group.map, token, token, owner)));
-  if (node) relocation.group->pin = token;
+  if (node) relocation.group->pins = keep(std::array{token});
+  return relocation;
+}
+
+Relocation plan_restore(const catalog::Group& group, const DumpedMap& map) {
+  const auto is_token = [](int64 value) { return std::in_range<Token>(value); };
+  if (map.first_tokens.empty() || map.first_tokens.front() != 0 || !is_token(map.first_tokens.back()) ||
+      std::ranges::adjacent_find(map.first_tokens, std::greater_equal{}) != map.first_tokens.end() ||
+      map.pinned_tokens.size() != map.pinned_nodes.size() ||
+      !std::ranges::all_of(map.pinned_tokens, is_token)) {
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("this is not a placement label"),
+            errdetail("Its shards do not cover every token once."),
+            errhint("Use the distribution functions."));
+  }
+  const auto as_token = [](int64 value) { return static_cast<Token>(value); };
+  const pg::Vector<NodeId> nodes = eligible_nodes(group.zone);
+  // A group with fewer shards than there are nodes has been given the least loaded.
+  const std::span<const NodeId> owners = map.first_tokens.size() <= group.nodes.size() ? group.nodes : nodes;
+  const auto spread = keep(core::spread_shards(pg::map_to_span(map.first_tokens, as_token), owners));
+  auto& shards = *pg::make<pg::Vector<core::Shard>>(spread.begin(), spread.end());
+  const std::span<const Token> pins = pg::map_to_span(map.pinned_tokens, as_token);
+  for (size_t i = 0; i < pins.size(); ++i) {
+    const auto wanted = static_cast<NodeId>(map.pinned_nodes[i]);
+    shards[&core::PlacementMap{spread}.shard_of(pins[i]) - spread.data()].owner =
+        contains(nodes, wanted) ? wanted : nodes[static_cast<size_t>(wanted) % nodes.size()];
+  }
+  Relocation relocation = with_shards(group, shards);
+  relocation.group->pins = pins;
   return relocation;
 }
 

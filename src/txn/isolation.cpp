@@ -9,6 +9,7 @@
 #include "colocate/remote/server.hpp"
 #include "colocate/txn/cut.hpp"
 #include "colocate/txn/in_doubt.hpp"
+#include "colocate/txn/snapshot_hold.hpp"
 #include "colocate/txn/stable_functions.hpp"
 #include "colocate/txn/stamp.hpp"
 
@@ -46,6 +47,7 @@ bool can_reach(NodeId node) {
 
 // This node's snapshot moves forward to the cut, in each copy that the first statement has made.
 void cut_repeatable_read(Snapshot statements) {
+  hold_off_switches();
   pg::Vector<NodeId> nodes;
   for (const NodeId node : catalog::node_ids()) {
     if (node == catalog::this_node() ? is_clients_backend() : can_reach(node)) nodes.push_back(node);

@@ -1,5 +1,5 @@
 // A placed table carries its placement in a security label, which pg_dump writes before the table's rows and
-// keys. The label names no table and no node, so it can be restored into any cluster.
+// keys. The label names no table, and a node only as a wish, so it can be restored into any cluster.
 #pragma once
 
 #include "colocate/pg/postgres.hpp"

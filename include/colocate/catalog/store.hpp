@@ -26,7 +26,7 @@ GroupId create_group(std::span<const core::Shard> shards, bool open, const char*
 // Replaces the group's map and, if an owner changes, bumps its epoch. A shard that keeps its id stays pinned.
 void set_map(GroupId id, std::span<const core::Shard> shards);
 
-void set_shard_pinned(ShardId id, bool pinned);
+void set_pinned(GroupId id, std::span<const ShardId> shards, bool pinned);
 
 // Drops the group unless a table, pending or not, is still in it.
 void drop_group_if_empty(GroupId id);

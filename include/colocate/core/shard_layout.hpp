@@ -12,6 +12,12 @@ using Shards = std::vector<Shard>;
 // `count` equal ranges. Each node gets one run of them, so that a later change of count moves little.
 Shards even_shards(int count, std::span<const NodeId> nodes);
 
+// Shards that start at these tokens, the first being zero. Each node gets one run, of about equal width.
+Shards spread_shards(std::span<const Token> first_tokens, std::span<const NodeId> nodes);
+
+// Whether the shards are `count` equal ranges.
+bool is_even(PlacementMap map, int count);
+
 // `count` equal ranges, each on the node that owns most of it now. The shards in `kept` stay as they are.
 Shards reshard(PlacementMap map, int count, std::span<const ShardId> kept);
 

@@ -9,6 +9,12 @@ namespace colocate::ddl {
 // The placement in force, with the table's own column numbers. A pending table is on the home node.
 catalog::Placement placement_now(Oid relid);
 
+// `placement` of `root` with the column numbers of its partition or child `member`.
+catalog::Placement for_member(Oid root, Oid member, catalog::Placement placement);
+
+// Whether equal values of the two keys have equal tokens.
+bool hash_alike(Oid relid, std::span<const AttrNumber> key, Oid other, std::span<const AttrNumber> other_key);
+
 // The parent's placement, in the child's column numbers.
 catalog::Placement inherited_placement(Oid parent, Oid child);
 

@@ -10,4 +10,7 @@ namespace colocate::ddl {
 // while holding another. Leaves alone the tables that the user may not change.
 void lock_tables_for(Node* statement);
 
+// Locks the tables (OIDs) on every node, in the same way.
+void lock_everywhere(List* tables, LOCKMODE mode);
+
 }  // namespace colocate::ddl

@@ -26,7 +26,10 @@ bool any_table_may_hold_strays();  // errs towards true
 enum class Gate : uint8 { coordinators, fragments };
 Oid gate_relation(Gate gate);
 
-// Whether this transaction keeps a switch waiting.
+// The mode in which plans hold it.
+inline constexpr LOCKMODE kGateLock = RowShareLock;
+
+// Whether a plan of this transaction keeps a switch waiting.
 bool holds_gate();
 
 // If the table is moving, waits for a switch in progress and keeps off the next until the transaction ends.

@@ -9,8 +9,9 @@ namespace colocate::executor {
 void add_ownership_filter(Query* query);
 
 // A row whose key now belongs to another node is written here first, and then moved. This keeps it out of the
-// unique indexes of a started statement, where it could clash with an out-of-date stray.
-void keep_passing_rows_from_strays(const QueryDesc* statement);
+// unique indexes of `target`, where it could clash with an out-of-date stray. `speculative` is for ON
+// CONFLICT.
+void keep_passing_rows_from_strays(ResultRelInfo* target, bool speculative);
 
 // The body of colocate.owns_row(table, key values).
 bool owns_row(FunctionCallInfo call);

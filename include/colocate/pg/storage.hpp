@@ -9,16 +9,13 @@ namespace colocate::pg {
 void rebuild_indexes(Oid relid);
 void empty_storage(Relation table);
 
-// Adds a new row to the open indexes of `table`.
-void index_row(ResultRelInfo* table, TupleTableSlot* row, EState* state);
-
 IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot snapshot, int key_count);
 
 // Whether this transaction has a lock on the relation, at least this strong.
 bool is_locked_by_me(Oid relid, LOCKMODE mode = AccessShareLock);
 
-// Waits for the transactions that now have any of the relations (OIDs) locked, except autovacuum's.
-void wait_for_lockers(List* relations);
+// The other transactions, except autovacuum's, whose locks on the relations (OIDs) conflict with that mode.
+Vector<VirtualTransactionId> lockers_of(List* relations, LOCKMODE conflicting);
 
 // Calls `visit(slot)` on the rows that `snapshot` sees in the blocks from `first` up to `end`, in a memory
 // context that is reset for each row.

@@ -9,10 +9,14 @@ namespace colocate::relocate {
 // would hold that job up.
 void await_rest(Oid relid);
 
-// Takes the locks that carry_out needs. What was read before them may be out of date.
-void lock_for(const Relocation& relocation);
+// What readers do while rows are copied. Writers always wait, and from the switch on so does everybody.
+enum class Readers : uint8 { wait, go_on };
 
-// Copies, verifies, deletes and switches.
-void carry_out(const Relocation& relocation);
+// Takes the locks that carry_out needs. What was read before them may be out of date.
+void lock_for(const Relocation& relocation, Readers readers = Readers::wait);
+
+// Copies, verifies, deletes and switches. Returns false if readers that go on leave it no gap for the switch:
+// the caller must then roll it back, with its locks.
+bool carry_out(const Relocation& relocation, Readers readers = Readers::wait);
 
 }  // namespace colocate::relocate

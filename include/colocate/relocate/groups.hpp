@@ -22,8 +22,6 @@ GroupId choose_group(Oid relid, std::span<const AttrNumber> key, const GroupWish
 // The nodes that may hold shards of a zone, or of no zone. Raises an error if there is none.
 pg::Vector<NodeId> eligible_nodes(const char* zone, std::optional<NodeId> except = std::nullopt);
 
-bool hash_alike(Oid relid, std::span<const AttrNumber> key, Oid other, std::span<const AttrNumber> other_key);
-
 void check_shard_count(int count);
 void refuse_shards_without_key();
 

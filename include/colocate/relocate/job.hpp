@@ -58,7 +58,8 @@ void update_job(int64 id, remote::Access access, const char* assignments, const 
                 const char* third = "");
 void record_stage(int64 id, Stage stage, const StepRecord& record);
 
-int64 insert_job(remote::Access access, const char* description, std::span<const Relocation> steps,
-                 std::span<const int64> step_bytes);
+// Empty if another job is active.
+std::optional<int64> insert_job(remote::Access access, const char* description,
+                                std::span<const Relocation> steps, std::span<const int64> step_bytes);
 
 }  // namespace colocate::relocate

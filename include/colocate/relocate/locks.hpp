@@ -8,11 +8,17 @@ namespace colocate::relocate {
 
 extern int switch_lock_timeout;
 
-// Locks the relations (OIDs) on the home node, and then on the others.
-void lock_everywhere(List* relations, LOCKMODE mode);
+// Locks the relations (OIDs) exclusively on all of `nodes` at once. Raises lock_not_available at `deadline`.
+void lock_by(TimestampTz deadline, std::span<const NodeId> nodes, List* relations);
 
-// Locks the relations on all of `nodes` at once. Raises lock_not_available at `deadline`.
-void lock_by(TimestampTz deadline, std::span<const NodeId> nodes, List* relations, LOCKMODE mode);
+// Locks them all exclusively, or none. It waits for nobody, so it can make no deadlock.
+bool lock_if_free(std::span<const NodeId> nodes, List* relations);
+
+// Keeps statements off the moving tables, on every node, until the transaction ends. Fails as lock_by does.
+void close_gates_by(TimestampTz deadline);
+
+// Waits for the transactions that would now keep the gates from closing. Blocks nobody.
+void wait_for_gate_holders();
 
 // Locks a relation here for a part of a job. The job holds a weaker lock in another backend, so a DDL command
 // that is queued between the two would wait for ever, unseen by the deadlock detector. This gives up instead.

@@ -22,7 +22,8 @@ struct GroupChange {
   int shard_count;  // as asked for: splits and isolated tenants do not count
   bool open;
   const char* zone;
-  std::optional<Token> pin;  // the shard with this token stays where the map puts it
+  std::span<const Token> pins;  // the shards with these tokens stay where the map puts them
+  uint64 planned_from;          // a digest of the map that it replaces
 };
 
 struct Relocation {
@@ -39,6 +40,9 @@ struct Relocation {
   // Keeps nodes and groups from changing under it, until the transaction ends.
   void hold_metadata() const;
 
+  // Raises an error if the group's shards have changed since this was planned.
+  void check_not_outdated() const;
+
   // Writes the new placement on every node. Unless relations() is empty, statements must be kept out.
   void apply() const;
 };
@@ -46,8 +50,8 @@ struct Relocation {
 // A group as it is, to start a change from.
 GroupChange unchanged(const catalog::Group& group);
 
-// `placement` of `root` with the column numbers of its partition or child `member`.
-catalog::Placement for_member(Oid root, Oid member, catalog::Placement placement);
+// Raises an error unless the current user owns the table.
+void check_owner(Oid relid);
 
 // The table that gives a partition or inheritance child its placement, or else the table itself.
 Oid root_of(Oid relid);

@@ -65,7 +65,8 @@ class RowSender {
 };
 
 // Has every sender of a locked table copy its rows, in this transaction, and checks what arrived.
-// Returns the number of rows sent.
-int64 copy_locked_rows(const Transfer& transfer);
+// Returns the number of rows sent. Indexing afterwards needs exclusive locks on the receivers that hold
+// nothing yet.
+int64 copy_locked_rows(const Transfer& transfer, bool index_afterwards);
 
 }  // namespace colocate::relocate

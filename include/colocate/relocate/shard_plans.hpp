@@ -36,6 +36,16 @@ Relocation plan_merge(std::span<const ShardId> ids);
 // With a node, the token's new shard goes there and is pinned.
 Relocation plan_isolate(const catalog::Group& group, Token token, std::optional<NodeId> node);
 
+// A map as a dump has it, which names the nodes of pinned shards only.
+struct DumpedMap {
+  std::span<const int64> first_tokens;
+  std::span<const int64> pinned_tokens;
+  std::span<const int64> pinned_nodes;
+};
+
+// A shard is pinned to the node with the same id if that may take it. Shards that shared a node still do.
+Relocation plan_restore(const catalog::Group& group, const DumpedMap& map);
+
 // The group with another number of shards, and nearly the same owners.
 GroupChange resharded(const catalog::Group& group, int count);
 

@@ -1,4 +1,4 @@
-// Places where a test can stop or break a commit. Only a build with INJECTION_POINTS=1 has them.
+// Places where a test can stop or break a commit or a job. Only a build with INJECTION_POINTS=1 has them.
 #pragma once
 
 #include "colocate/pg/postgres.hpp"
