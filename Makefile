@@ -8,6 +8,7 @@
 #   make lint          formatting, clang-tidy, the order of the folders, Python and shell
 #   make bench         colocate against one server and Citus; ONLY="name..." picks workloads, ARGS=--help
 #   make bench-scale   one-key reads at 16 nodes, 4,096 shards and 1,000 tables
+#   make bench-relocation, bench-schema   placement changes; DDL with many tables and partitions
 #   make program       the colocate program, as build/cmake/colocate
 #   make dist, deb     a source archive and Debian packages, in build/
 #
@@ -15,7 +16,7 @@
 
 export PG_CONFIG ?= pg_config
 VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" colocate.control)
-TASKS := demo test test-all test-failover bench-scale differential chaos bench lint program dist deb
+TASKS := demo test test-all test-failover bench-scale bench-relocation bench-schema differential chaos bench lint program dist deb
 
 ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
 
@@ -57,13 +58,9 @@ test-failover:
 	@.ci/install-packages failover
 	@COLOCATE_TEST_PATRONI=1 $(MAKE) test ONLY=Patroni
 
-bench-relocation: program
+bench-relocation bench-scale bench-schema: program
 	@.ci/install-packages bench
-	@PYTHONPATH=regress $(WITH_EXTENSION) $(PYTHON) bench/relocation.py $(ARGS)
-
-bench-scale: program
-	@.ci/install-packages bench
-	@PYTHONPATH=regress $(WITH_EXTENSION) $(PYTHON) bench/scale.py $(ARGS)
+	@PYTHONPATH=regress $(WITH_EXTENSION) $(PYTHON) bench/$(@:bench-%=%).py $(ARGS)
 
 test-all:
 	@status=0; for version in 15 16 17 18; do \

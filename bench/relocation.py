@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""How long placement changes take, how much WAL they write, and what clients feel meanwhile."""
+"""How long placement changes take, how much WAL they write, and what clients feel meanwhile, here and on Citus."""
 import argparse
 import contextlib
 import re
@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from engines import SETTINGS
+from engines import CITUS, COLOCATE, SETTINGS, WORKERS, Citus, citus_is_installed
 from support.cluster import BIN, Cluster, exit_on_sigterm
 
 LINES_PER_SCALE = 2_850_000
@@ -26,6 +26,14 @@ CREATE TABLE account (id int PRIMARY KEY, balance bigint NOT NULL);
 INSERT INTO account SELECT generate_series(1, 100000), 0;
 SELECT create_distributed_table('account', 'id');
 VACUUM ANALYZE account"""
+
+
+def start(engine: str, spares: int = 0) -> Cluster:
+    if engine == COLOCATE:
+        return Cluster(WORKERS, spares, SETTINGS)
+    # It moves shards by logical replication, which takes a worker and a slot for each.
+    return Citus(32, {**SETTINGS, "wal_level": "logical", "max_worker_processes": 32, "max_replication_slots": 32,
+                      "max_wal_senders": 32, "max_logical_replication_workers": 16}, spares)
 
 
 def wal_bytes(cluster: Cluster) -> int:
@@ -57,22 +65,23 @@ def transfers(cluster: Cluster, latencies: list):
 
 
 def measure(cluster: Cluster, name: str, command: str, busy: bool = False) -> None:
+    engine = CITUS if isinstance(cluster, Citus) else COLOCATE
     for node in cluster.nodes:
         node.sql("CHECKPOINT")
     latencies, logged = [], len(cluster.home.log.read_text())
     with transfers(cluster, latencies) if busy else contextlib.nullcontext():
-        wal, start = wal_bytes(cluster), time.perf_counter()
+        wal, began = wal_bytes(cluster), time.perf_counter()
         cluster.home.sql("SET statement_timeout = 0;" + command)
-        seconds, wal = time.perf_counter() - start, wal_bytes(cluster) - wal
+        seconds, wal = time.perf_counter() - began, wal_bytes(cluster) - wal
     felt = f"{latencies[len(latencies) * 99 // 100]:.1f} | {latencies[-1]:.0f}" if busy else " | "
     pauses = re.findall(r"pausing statements for (\d+) ms", cluster.home.log.read_text()[logged:])
-    print(f"| {name} | {seconds:.1f} | {wal / 2**20:.0f} | {', '.join(pauses)} | {felt} |", flush=True)
-    if problems := cluster.home.rows("SELECT * FROM colocate.verify()"):
+    print(f"| {name} | {engine} | {seconds:.1f} | {wal / 2**20:.0f} | {', '.join(pauses)} | {felt} |", flush=True)
+    if engine == COLOCATE and (problems := cluster.home.rows("SELECT * FROM colocate.verify()")):
         raise RuntimeError(problems)
 
 
-def distribute(rows: int) -> None:
-    with Cluster(3, settings=SETTINGS) as cluster:
+def distribute(engine: str, rows: int) -> None:
+    with start(engine) as cluster:
         for form, suffix in (("blocking", ""), ("online", "_concurrently")):
             cluster.home.sql(f"""
                 CREATE TABLE event (id bigint PRIMARY KEY, tenant int, payload text);
@@ -83,14 +92,16 @@ def distribute(rows: int) -> None:
             cluster.home.sql("DROP TABLE event")
 
 
-def grow(lines: int, busy: bool) -> None:
-    with Cluster(3, spares=1, settings=SETTINGS) as cluster:
+def grow(engine: str, lines: int, busy: bool) -> None:
+    with start(engine, spares=1) as cluster:
         cluster.home.load(Path(__file__).parent / "music_store/load.sql", "postgres", scale=lines / LINES_PER_SCALE)
         cluster.home.sql(ACCOUNTS)
         if busy:
             measure(cluster, "Transfers alone", "SELECT pg_sleep(3)", busy)
         cluster.add(cluster.spares[0])
-        measure(cluster, f"Three to four workers, {lines:,} lines", "SELECT rebalance_table_shards()", busy)
+        clean_up = "CALL citus_cleanup_orphaned_resources()" if engine == CITUS else ""
+        measure(cluster, f"Three to four workers, {lines:,} lines",
+                f"SELECT rebalance_table_shards(shard_transfer_mode => 'force_logical'); {clean_up}", busy)
 
 
 def main() -> None:
@@ -98,14 +109,16 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=2_000_000, help="of the table to distribute; 0 skips it")
     parser.add_argument("--lines", type=int, default=11_000_000, help="of the Music Store; 0 skips it")
     parser.add_argument("--idle", action="store_true", help="rebalance without clients")
+    parser.add_argument("--without-citus", action="store_true")
     options = parser.parse_args()
     exit_on_sigterm()
-    print("| Work | Seconds | WAL, MB | Switch, ms | Transfers' p99, ms | Longest transfer, ms |")
-    print("|---|--:|--:|--:|--:|--:|")
-    if options.rows:
-        distribute(options.rows)
-    if options.lines:
-        grow(options.lines, not options.idle)
+    print("| Work | On | Seconds | WAL, MB | Switch, ms | Transfers' p99, ms | Longest transfer, ms |")
+    print("|---|---|--:|--:|--:|--:|--:|")
+    engines = [COLOCATE, CITUS] if citus_is_installed() and not options.without_citus else [COLOCATE]
+    for engine in engines if options.rows else ():
+        distribute(engine, options.rows)
+    for engine in engines if options.lines else ():
+        grow(engine, options.lines, not options.idle)
 
 
 if __name__ == "__main__":

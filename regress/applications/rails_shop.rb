@@ -97,6 +97,15 @@ class ShopTest < Minitest::Test
     assert_equal 830, Product.sum(:price)
   end
 
+  def test_server_side_cursor
+    Product.transaction do
+      Product.connection.execute("DECLARE dearest CURSOR FOR #{Product.order(price: :desc).to_sql}")
+      batches = Array.new(5) { Product.find_by_sql("FETCH 8 FROM dearest").each { |product| product.update!(remark: "seen") } }
+      assert_equal @ids.reverse, batches.flatten.map(&:id)
+    end
+    assert_equal 40, Product.where(remark: "seen").count
+  end
+
   def test_cascades
     @tenants.first.destroy!
     @user.destroy!

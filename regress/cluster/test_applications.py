@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import unittest
 from pathlib import Path
 
@@ -127,6 +128,12 @@ class Applications(ClusterTestCase):
         self.assertEqual(self.sql(r"\d item"), before)
         self.assertIn("|16 MB|", self.sql(r"\dt+ item"))
         self.assertEqual(self.sql("SELECT citus_table_size('item') = pg_table_size('item')"), "t")
+        with tempfile.TemporaryDirectory() as directory:
+            self.assertEqual(self.sql(f"""\\cd '{directory}'
+                                          \\copy item TO items.csv (FORMAT csv)
+                                          DELETE FROM item;
+                                          \\copy item FROM items.csv (FORMAT csv)
+                                          SELECT count(*), sum(length(body)) FROM item"""), "14000|14000000")
         ids = self.sql("\\set FETCH_COUNT 1000\nSELECT id FROM item ORDER BY id")
         self.assertEqual(ids.split(), [str(n) for n in range(1, 14001)])
 

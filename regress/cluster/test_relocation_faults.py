@@ -1,5 +1,6 @@
 """Placement changes that are stopped at a known point, and nodes that crash or are lost meanwhile."""
 import concurrent.futures
+import contextlib
 
 from support import wait_until
 from support.items import MOVE, ROWS, ItemTestCase
@@ -21,32 +22,28 @@ class StoppingTestCase(ItemTestCase):
 
 
 class Blocking(StoppingTestCase):
-    def copied(self, pool):
-        """Leaves a move in a transaction block just before its switch."""
-        holder = self.hold()
-        move = pool.submit(self.home.sql, f"SET colocate.inject = 'copied {self.home.port} wait'; BEGIN; {MOVE}; END")
-        self.await_stop()
-        return holder, move
+    @contextlib.contextmanager
+    def before_a_blocking_switch(self):
+        self.home.sql("UPDATE item SET code = code")  # small tables keep readers out from the start
+        with concurrent.futures.ThreadPoolExecutor() as pool, self.hold():
+            move = pool.submit(self.home.sql, f"SET colocate.inject = 'copied {self.home.port} wait'; BEGIN; {MOVE}; END")
+            self.await_stop()
+            yield pool
+        move.result()
 
     def test_reads_go_on_during_the_copy_and_writes_wait(self):
-        with concurrent.futures.ThreadPoolExecutor() as pool:
-            holder, move = self.copied(pool)
+        with self.before_a_blocking_switch():
             for node in self.cluster.nodes:
                 self.assertEqual(node.sql("SET lock_timeout = '1s'; SELECT count(*) FROM item"), str(ROWS))
                 with self.assertSqlState("55P03"):
                     self.connect(node).execute("SET lock_timeout = '1ms'; UPDATE item SET code = 0")
-            holder.close()
-            move.result()
         self.assert_intact([2, 1, 2, 2])
 
     def test_a_reader_that_goes_on_to_write_is_no_deadlock(self):
-        with concurrent.futures.ThreadPoolExecutor() as pool:
-            holder, move = self.copied(pool)
+        with self.before_a_blocking_switch() as pool:
             client = pool.submit(self.home.sql, "BEGIN; SELECT count(*) FROM item; UPDATE item SET code = 0; END")
             wait_until(lambda: self.value("SELECT count(*) FROM pg_locks WHERE NOT granted") == 2)
-            holder.close()
-            self.assertEqual(client.result(), str(ROWS))
-            move.result()
+        self.assertEqual(client.result(), str(ROWS))
         self.assertEqual(self.value("SELECT count(*) FROM item WHERE code = 0"), ROWS)
         self.assert_intact([2, 1, 2, 2])
 

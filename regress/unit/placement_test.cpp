@@ -81,6 +81,16 @@ TEST(ShardLayout, CarvingIsolatesAnyToken) {
   }
 }
 
+TEST(ShardLayout, DumpedBoundariesAreKeptAndSpreadByWidth) {
+  const std::vector<NodeId> nodes{1, 2};
+  const Shards shards = spread_shards(std::vector<Token>{0, 7, 8, 9, 1U << 31U}, nodes);
+  EXPECT_EQ(shards[1], (Shard{kNewShard, 7, 7, 1}));
+  EXPECT_EQ(shards[3], (Shard{kNewShard, 9, (1U << 31U) - 1, 1}));
+  EXPECT_EQ(shards[4], (Shard{kNewShard, 1U << 31U, UINT32_MAX, 2}));
+  EXPECT_FALSE(is_even({shards}, 5));
+  EXPECT_TRUE(is_even({even_shards(5, nodes)}, 5));
+}
+
 TEST(ShardLayout, MergingUndoesASplit) {
   const Shards before = numbered(4, {1, 2});
   const Shards parts = split({before}, before[3], 7);

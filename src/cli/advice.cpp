@@ -6,8 +6,6 @@
 namespace colocate::cli {
 namespace {
 
-Value null_if_empty(const std::string& text) { return text.empty() ? Value() : Value(text); }
-
 std::vector<Finding> as_findings(const Result& result) {
   std::vector<Finding> findings;
   for (const Row& row : result.rows) {

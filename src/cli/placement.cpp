@@ -6,8 +6,6 @@
 namespace colocate::cli {
 namespace {
 
-Value unless_empty(const std::string& text) { return text.empty() ? Value() : text; }
-
 std::vector<Value> host_and_port(const std::string& address) {
   const size_t colon = address.rfind(':');
   if (colon == std::string::npos) return {address, "5432"};
@@ -74,7 +72,7 @@ class Rebalance : public PlacementCommand {
     Database database = connect();
     return perform(
         database, "colocate.rebalance(%L, %L, %L)",
-        {unless_empty(table_), by_count_ ? "by_shard_count" : "by_disk_size", unless_empty(threshold_)});
+        {null_if_empty(table_), by_count_ ? "by_shard_count" : "by_disk_size", null_if_empty(threshold_)});
   }
 
  private:
@@ -103,7 +101,7 @@ class Distribute : public PlacementCommand {
     if (reference_) return perform(database, "colocate.replicate(%L)", {table_});
     if (undo_) return perform(database, "colocate.undistribute(%L, cascade => true)", {table_});
     return perform(database, "colocate.distribute(%L, %L, %L, %L, %L)",
-                   {table_, key_, partner_, unless_empty(shard_count_), unless_empty(zone_)});
+                   {table_, key_, partner_, null_if_empty(shard_count_), null_if_empty(zone_)});
   }
 
  private:

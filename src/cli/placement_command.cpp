@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <iostream>
 #include <thread>
@@ -62,7 +63,7 @@ int follow_job(Database& database, const std::string& job) {
   enum Column { kState, kPercent, kStatus, kSummary };
   const bool on_terminal = isatty(STDERR_FILENO) != 0;
   std::string shown;
-  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(200))) {
+  for (int pause = 10;; pause = std::min(2 * pause, 200)) {
     const Result found = database.query(
         "SELECT state, percent_done, concat_ws(', ', phase, time_left || ' left', 'retrying after: ' || "
         "error), "
@@ -84,6 +85,7 @@ int follow_job(Database& database, const std::string& job) {
                 << (on_terminal ? "" : "\n");
     }
     shown = bar;
+    std::this_thread::sleep_for(std::chrono::milliseconds(pause));
   }
 }
 

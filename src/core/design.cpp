@@ -6,10 +6,10 @@
 #include <stdexcept>
 #include <tuple>
 
+#include "colocate/core/design_columns.hpp"
+
 namespace colocate::core::design {
 namespace {
-
-constexpr size_t kMaxNameBytes = 63;
 
 // The column of the child that `key` pairs with the parent's `referenced` column.
 std::optional<size_t> paired_with(const ForeignKey& key, size_t referenced) {
@@ -22,39 +22,6 @@ std::optional<size_t> paired_with(const ForeignKey& key, size_t referenced) {
 bool pairs_keys(const ForeignKey& key, const Columns& child_key, const Columns& parent_key) {
   return std::equal(child_key.begin(), child_key.end(), parent_key.begin(), parent_key.end(),
                     [&](size_t child, size_t parent) { return paired_with(key, parent) == child; });
-}
-
-// Such a name means something else in each table.
-bool is_generic(std::string name) {
-  for (char& c : name) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  std::erase_if(name, [](char c) { return c == '_' || c == ' '; });
-  return name == "id" || name == "pk" || name == "uuid" || name == "key" || name == "code" ||
-         name == "name" || name == "parent" || name == "parentid";
-}
-
-std::optional<size_t> find_column(const Table& table, const std::string& name) {
-  for (size_t i = 0; i < table.columns.size(); ++i) {
-    if (table.columns[i].name == name) return i;
-  }
-  return std::nullopt;
-}
-
-std::string with_suffix(std::string stem, const std::string& suffix) {
-  size_t length = std::min(stem.size(), kMaxNameBytes - std::min(suffix.size(), kMaxNameBytes));
-  while (length > 0 && length < stem.size() && (stem[length] & 0xC0) == 0x80) --length;
-  stem.resize(length);
-  return stem + suffix;
-}
-
-// For a name with a suffix, which cannot be a keyword.
-std::string quote_suffixed(const std::string& name) {
-  if (name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string::npos &&
-      name.front() > '9') {
-    return name;
-  }
-  std::string quoted = "\"";
-  for (char c : name) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
 }
 
 class Deriver {
@@ -270,7 +237,7 @@ class Deriver {
     Columns key;
     for (size_t parent_column : target(best.parent).key) {
       const auto paired = paired_with(best, parent_column);
-      key.push_back(paired ? *paired : find_or_add(table, best.parent, key.size()));
+      key.push_back(paired ? *paired : column_for_key(table, best.parent, key.size()));
     }
     set_keyed(id, key, target(best.parent).anchor);
     if (design_.fit(id, best) != Fit::widens) return;
@@ -278,53 +245,11 @@ class Deriver {
                  [&](size_t link) { return design_.fit(id, table.foreign_keys[link]) == Fit::widens; });
   }
 
-  // What other tables would call this key column: tenant.id is tenant_id.
-  static std::string tenant_name(const Table& table, const Column& column) {
-    return is_generic(column.name) ? with_suffix(table.name, "_" + column.name) : column.name;
-  }
-
-  // A column that identifies the table's own rows, or some other table's, is not the tenant.
-  static bool has_other_meaning(const Table& table, size_t column) {
-    const Index* primary = primary_key(table);
-    return (primary && primary->columns == Columns{column}) ||
-           std::any_of(table.foreign_keys.begin(), table.foreign_keys.end(),
-                       [&](const ForeignKey& key) { return key.columns == Columns{column}; });
-  }
-
   // The column of `table` for the key column at `position` of its parent.
-  size_t find_or_add(Table& table, TableId parent, size_t position) {
+  size_t column_for_key(Table& table, TableId parent, size_t position) {
     const TableId anchor = target(parent).anchor;
-    Column column = tables()[parent].columns[target(parent).key[position]];
-    const Column& anchor_column = tables()[anchor].columns[target(anchor).key[position]];
-    std::vector<Column> names;
-    if (!is_generic(column.name)) names.push_back(column);
-    names.push_back(anchor_column);
-    if (is_generic(anchor_column.name)) rename(names.back(), tenant_name(tables()[anchor], anchor_column));
-
-    for (const Column& name : names) {
-      const auto found = find_column(table, name.name);
-      if (found && table.columns[*found].hash_family == column.hash_family &&
-          !has_other_meaning(table, *found)) {
-        return *found;
-      }
-    }
-    for (size_t i = 0; find_column(table, names[i].name); ++i) {
-      names.emplace_back();
-      rename(names.back(), with_suffix(names.front().name, "_" + std::to_string(i + 2)));
-    }
-    const auto unused = std::find_if(names.begin(), names.end(),
-                                     [&](const Column& name) { return !find_column(table, name.name); });
-    column.name = unused->name;
-    column.sql = unused->sql;
-    column.not_null = false;
-    column.added = true;
-    table.columns.push_back(std::move(column));
-    return table.columns.size() - 1;
-  }
-
-  static void rename(Column& column, const std::string& name) {
-    column.name = name;
-    column.sql = quote_suffixed(name);
+    return find_or_add_column(table, tables()[parent].columns[target(parent).key[position]], tables()[anchor],
+                              target(anchor).key[position]);
   }
 
   // Whatever a placed table references must be on its node too.

@@ -152,7 +152,12 @@ void copy_and_switch(const Job& job) {
       relocation = {};  // its tables have been dropped
     }
     relocation.hold_metadata();
-    relocation.check_not_outdated();
+    if (relocation.is_outdated()) {
+      ereport(
+          ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+          errmsg("the shards of colocation group %d changed after the job was planned", relocation.group->id),
+          errdetail("The job would undo that change. Start it again."));
+    }
     record.relations = relocation.relations();
     mark_moving(record.relations, attempt);
     record_stage(job.id, Stage::marked, record);

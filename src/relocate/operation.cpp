@@ -186,6 +186,8 @@ Steps run_online(Form form, const char* description, Planner plan) {
         [&] {
           if (!ended) interrupt_runner();
         });
+    if (const Job job = read_job(id); job.state == "failed" && proposal.steps[job.step].is_outdated())
+      continue;
     wait_for_job(id);
     return proposal.steps;
   }

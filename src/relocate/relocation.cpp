@@ -124,11 +124,9 @@ void Relocation::hold_metadata() const {
   }
 }
 
-void Relocation::check_not_outdated() const {
-  if (!group || group->id == kNewGroup || digest_of(catalog::group(group->id)) == group->planned_from) return;
-  ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
-          errmsg("the shards of colocation group %d changed after the job was planned", group->id),
-          errdetail("The job would undo that change. Start it again."));
+bool Relocation::is_outdated() const {
+  const catalog::Group* now = group && group->id != kNewGroup ? catalog::read_group(group->id) : nullptr;
+  return now && digest_of(*now) != group->planned_from;
 }
 
 void Relocation::apply() const {

@@ -13,6 +13,8 @@ namespace colocate::cli {
 using Value = std::optional<std::string>;  // text form; empty for NULL
 using Row = std::vector<Value>;
 
+inline Value null_if_empty(const std::string& text) { return text.empty() ? Value() : Value(text); }
+
 struct Result {
   std::vector<std::string> columns;
   std::vector<Row> rows;

@@ -40,8 +40,8 @@ struct Relocation {
   // Keeps nodes and groups from changing under it, until the transaction ends.
   void hold_metadata() const;
 
-  // Raises an error if the group's shards have changed since this was planned.
-  void check_not_outdated() const;
+  // Whether the group's shards have changed since this was planned.
+  bool is_outdated() const;
 
   // Writes the new placement on every node. Unless relations() is empty, statements must be kept out.
   void apply() const;
