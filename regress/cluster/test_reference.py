@@ -149,4 +149,6 @@ class Names(ClusterTestCase):
             SHOW citus.shard_count; SHOW citus.enable_repartition_joins;
             SET citus.shard_count = 5; SET citus.enable_repartition_joins = on;
             SET citus.multi_shard_modify_mode = 'sequential';
-            SHOW colocate.shard_count; SHOW colocate.enable_repartition_joins""").split(), ["32", "off", "5", "on"])
+            CREATE TABLE pair WITH (colocate.key = 'a') AS SELECT n AS a, -n AS b FROM generate_series(-3, 3) n;
+            SELECT shard_count FROM citus_tables;
+            SELECT count(*) FROM pair x JOIN pair y ON x.a = y.b""").split(), ["32", "off", "5", "7"])
