@@ -19,13 +19,14 @@ def citus_is_installed() -> bool:
 
 
 class Citus(Cluster):
-    """At its best on few cores: no TLS on loopback, and its connections kept open."""
+    """At its best on few cores: no TLS on loopback, its connections kept open, and few files in a repartition."""
 
     def __init__(self, shards: int, settings: dict, spares: int = 0):
         super().__init__(WORKERS, spares, bare=True, settings={
             **settings, "shared_preload_libraries": "citus", "citus.shard_count": shards,
             "citus.node_conninfo": "sslmode=disable", "citus.max_cached_conns_per_worker": 2,
-            "citus.max_adaptive_executor_pool_size": 2, "citus.enable_repartition_joins": "on"})
+            "citus.max_adaptive_executor_pool_size": 2, "citus.enable_repartition_joins": "on",
+            "citus.repartition_join_bucket_count_per_node": 1})
 
     def _set_up(self, database: str) -> None:
         for node in self.nodes:

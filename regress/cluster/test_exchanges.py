@@ -31,6 +31,12 @@ def find(tree, key):
     return [value for child in tree for value in find(child, key)] if isinstance(tree, list) else []
 
 
+def peak_memory(pid):
+    """In kB."""
+    with open(f"/proc/{pid}/status") as status:
+        return int(re.search(r"VmHWM:\s+(\d+)", status.read())[1])
+
+
 class Exchanges(ClusterTestCase):
     workers = 3
 
@@ -244,10 +250,26 @@ class Exchanges(ClusterTestCase):
             export = f"COPY (SELECT id, repeat(label, {copies}) FROM item ORDER BY id) TO STDOUT"
             with session.cursor().copy(export) as rows:
                 self.assertEqual(sum(1 for _ in rows), 60000)
-            with open(f"/proc/{session.info.backend_pid}/status") as status:
-                return int(re.search(r"VmHWM:\s+(\d+)", status.read())[1])
+            return peak_memory(session.info.backend_pid)
 
         self.assertLess(peak_after(50) - peak_after(5), 8 * 1024)  # kB, for 85 MB more
+
+    def test_a_hot_key_or_a_mass_of_nulls_spills(self):
+        def peak_after(copies, join):
+            session = self.connect()
+            session.execute("SET work_mem = '1MB'; SET colocate.force_join_strategy = repartition")
+            [(count, width, started)] = session.execute(f"""
+                SELECT count(*), max(length(hot.filler || item.label)), now()
+                FROM (SELECT nullif(id % 2, 0) AS k, repeat(label, {copies}) AS filler FROM sale OFFSET 0) hot
+                {join} item ON item.id = hot.k""").fetchall()
+            self.assertEqual((count, width), (30000 if join == "JOIN" else 60000, 32 * (copies + 1)))
+            served = ("SELECT pid FROM pg_stat_activity WHERE backend_type = 'client backend' "
+                      "AND backend_start > %s AND pid <> pg_backend_pid()")
+            return max(peak_memory(pid) for node in self.cluster.workers for pid, in node.rows(served, [started]))
+
+        for join in ("JOIN", "LEFT JOIN"):
+            with self.subTest(join):
+                self.assertLess(peak_after(50, join) - peak_after(5, join), 12 * 1024)  # for 43 MB more on one node
 
     def test_our_aggregates_are_not_for_users(self):
         for call in ("colocate.combine('sum(numeric)', 'x'::bytea, NULL::numeric)", "colocate.collect(ROW(1))"):
