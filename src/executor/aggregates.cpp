@@ -4,6 +4,7 @@
 #include "colocate/pg/aggregate_definition.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/executing.hpp"
+#include "colocate/pg/marks.hpp"
 #include "colocate/pg/walk.hpp"
 #include "colocate/remote/rows.hpp"
 
@@ -26,7 +27,7 @@ Aggref* call_of(const char* name, Oid result_type, List* arguments) {
   call->aggtype = result_type;
   call->aggkind = AGGKIND_NORMAL;
   call->aggno = call->aggtransno = -1;
-  call->location = kPlannedAggregate;
+  call->location = pg::kPlannedAggregate;
   for (auto* argument : pg::each<Expr>(arguments)) {
     const auto position = static_cast<AttrNumber>(list_length(call->args) + 1);
     call->args = lappend(call->args, makeTargetEntry(argument, position, nullptr, false));
@@ -62,7 +63,7 @@ Aggref* partial_aggregate(const Aggref* aggregate) {
   if (OidIsValid(partial->aggcollid) && OidIsValid(aggregate->inputcollid)) {
     partial->aggcollid = aggregate->inputcollid;
   }
-  partial->location = kPartialAggregate;
+  partial->location = pg::kPartialAggregate;
   return partial;
 }
 
@@ -83,7 +84,7 @@ Aggref* combining_aggregate(const Aggref* aggregate, Expr* state) {
 void finish_partial_aggregates(PlannedStmt* plan) {
   pg::for_each_plan<Agg>(plan, [](Agg* node) {
     pg::for_each<Aggref>(pg::list_of(node->plan.targetlist, node->plan.qual), [&](Aggref* aggregate) {
-      if (aggregate->location != kPartialAggregate) return;
+      if (aggregate->location != pg::kPartialAggregate) return;
       aggregate->aggsplit = stopping_at_state(aggregate->aggsplit);
       node->aggsplit = stopping_at_state(node->aggsplit);
     });
@@ -104,7 +105,7 @@ Aggref* collecting_aggregate(List* columns) {
 
 const Aggref* planned_call(FunctionCallInfo fcinfo) {
   const Aggref* call = AggGetAggref(fcinfo);
-  if (call == nullptr || call->location != kPlannedAggregate) {
+  if (call == nullptr || call->location != pg::kPlannedAggregate) {
     ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
             errmsg("colocate.combine and colocate.collect cannot be called from SQL"),
             errdetail("They are steps of distributed plans."));

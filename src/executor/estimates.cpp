@@ -1,6 +1,7 @@
 #include "colocate/executor/estimates.hpp"
 
 #include "colocate/pg/boundary.hpp"
+#include "colocate/pg/marks.hpp"
 #include "colocate/pg/walk.hpp"
 #include "colocate/remote/call.hpp"
 #include "colocate/remote/portable_tree.hpp"
@@ -41,7 +42,7 @@ void answer(remote::Reader& in, remote::Writer& out) {
 
   const Plan* plan = nullptr;
   Question* outer = std::exchange(question, &asked);
-  pg::with_cleanup([&] { plan = planner(query, "", kPlanOwnRows, nullptr)->planTree; },
+  pg::with_cleanup([&] { plan = planner(query, "", pg::kPlanOwnRows, nullptr)->planTree; },
                    [&] { question = outer; });
   out.put(plan->plan_rows);
   out.put(plan->plan_width);

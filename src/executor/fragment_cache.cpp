@@ -1,5 +1,6 @@
 #include "colocate/executor/fragment_cache.hpp"
 
+#include "colocate/pg/marks.hpp"
 #include "colocate/pg/walk.hpp"
 
 namespace colocate::executor {
@@ -71,7 +72,7 @@ CachedFragment* CachedFragment::load(const RequestHeader& header, const Definiti
     return loaded;
   });
   self->is_volatile_ = contain_volatile_functions(pg::as_node(query));
-  self->plan_options_ = kPlanOwnRows | CURSOR_OPT_PARALLEL_OK | (header.fans_out ? kPlanFanOut : 0);
+  self->plan_options_ = pg::kPlanOwnRows | CURSOR_OPT_PARALLEL_OK | (header.fans_out ? pg::kPlanFanOut : 0);
   self->digest_ = header.digest;
   self->memory_ = memory;
   self->catalog_version_ = version;

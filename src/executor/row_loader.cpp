@@ -8,6 +8,7 @@
 #include "colocate/executor/statement.hpp"
 #include "colocate/pg/copy.hpp"
 #include "colocate/pg/executing.hpp"
+#include "colocate/pg/marks.hpp"
 #include "colocate/pg/nodes.hpp"
 #include "colocate/pg/writing.hpp"
 #include "colocate/remote/portable_tree.hpp"
@@ -121,7 +122,7 @@ uint64 run_insert(Arrivals& arrivals, Query* insert, Hold hold) {
   };
   constexpr char kText[] = "COPY";
   QueryDesc* statement =
-      CreateQueryDesc(pg_plan_query(insert, kText, kPlanOwnRows, nullptr), kText, GetActiveSnapshot(),
+      CreateQueryDesc(pg_plan_query(insert, kText, pg::kPlanOwnRows, nullptr), kText, GetActiveSnapshot(),
                       InvalidSnapshot, None_Receiver, nullptr, nullptr, 0);
   start_write(statement, hold);
   PlanState*& input = outerPlanState(&pg::node_cast<ModifyTableState>(statement->planstate)->ps);

@@ -3,6 +3,7 @@
 #include "colocate/executor/fragment_scan.hpp"
 #include "colocate/executor/routing.hpp"
 #include "colocate/pg/executing.hpp"
+#include "colocate/pg/marks.hpp"
 #include "colocate/pg/names.hpp"
 #include "colocate/pg/writing.hpp"
 #include "colocate/txn/isolation.hpp"
@@ -10,11 +11,7 @@
 namespace colocate::executor {
 namespace {
 
-// Bits of PlannedStmt.jitFlags, the one field of a plan with room to spare.
-constexpr int kHasScans = 1 << 24;
-constexpr int kBeginsEarly = 1 << 25;
-constexpr int kReadsOwnRows = 1 << 26;
-constexpr int kIsCursor = 1 << 27;
+using pg::PlanMark;
 
 RunningStatement* running = nullptr;  // the newest first
 
@@ -78,19 +75,22 @@ void list_scans(PlannedStmt* plan, List* scans, bool reads_own_rows, bool cursor
   if (scans == NIL) return;
   const bool only_scan =
       list_length(scans) == 1 && runs_in_one_round(*scan_of(pg::nth<CustomScan>(scans, 0)));
-  plan->jitFlags |= kHasScans | (reads_own_rows ? kReadsOwnRows : 0) | (cursor ? kIsCursor : 0) |
-                    (only_scan && !reads_own_rows && !cursor ? 0 : kBeginsEarly);
+  pg::mark(plan, PlanMark::has_scans);
+  if (reads_own_rows) pg::mark(plan, PlanMark::reads_own_rows);
+  if (cursor) pg::mark(plan, PlanMark::cursor);
+  if (!only_scan || reads_own_rows || cursor) pg::mark(plan, PlanMark::begins_early);
 }
 
 void start_statement(QueryDesc* query, int eflags, ExecutorStart_hook_type next) {
   const PlannedStmt* plan = query->plannedstmt;
-  if ((plan->jitFlags & kHasScans) == 0) {
+  if (!pg::has_mark(plan, PlanMark::has_scans)) {
     txn::check_own_rows(plan);
     return next(query, eflags);
   }
 
   const auto make = [&] { return pg::make<RunningStatement>(plan); };
-  if ((plan->jitFlags & kBeginsEarly) == 0 || (eflags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA))) {
+  if (!pg::has_mark(plan, PlanMark::begins_early) ||
+      (eflags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA))) {
     next(query, eflags);
     return pg::in_context(query->estate->es_query_cxt, make)->attach(query->estate);
   }
@@ -100,7 +100,7 @@ void start_statement(QueryDesc* query, int eflags, ExecutorStart_hook_type next)
   next(query, eflags);
   MemoryContextSetParent(memory, query->estate->es_query_cxt);
   statement->attach(query->estate);
-  if ((plan->jitFlags & kIsCursor) != 0) keep_tables_open(plan, query->estate);
+  if (pg::has_mark(plan, PlanMark::cursor)) keep_tables_open(plan, query->estate);
   if (statement->writes_row_by_row_) statement->prepare_row_by_row();
 }
 
@@ -120,7 +120,7 @@ void RunningStatement::prepare_row_by_row() {
 }
 
 void finish_writes(QueryDesc* query) {
-  if ((query->plannedstmt->jitFlags & kHasScans) == 0) return;
+  if (!pg::has_mark(query->plannedstmt, PlanMark::has_scans)) return;
   pg::finish_modifying_ctes(query->estate);
   StatementTriggers& triggers = RunningStatement::of(query->estate)->triggers;
   if (triggers.has_work()) pg::in_context(query->estate->es_query_cxt, [&] { triggers.finish(); });
@@ -128,7 +128,7 @@ void finish_writes(QueryDesc* query) {
 
 void RunningStatement::begin_early(QueryDesc* query) {
   pg::Vector<NodeId> nodes;
-  const bool reads_own_rows = (plan_->jitFlags & kReadsOwnRows) != 0;
+  const bool reads_own_rows = pg::has_mark(plan_, PlanMark::reads_own_rows);
   if (reads_own_rows) nodes.push_back(catalog::this_node());
   txn::Reach reach{.relations = plan_->relationOids, .one_round = false, .writes = false};
   reach.writes = plan_->commandType != CMD_SELECT || plan_->hasModifyingCTE || plan_->rowMarks != NIL;
@@ -173,7 +173,7 @@ RunningStatement* RunningStatement::of(const EState* state) {
 }
 
 const Summary* summary(const QueryDesc* query) {
-  if ((query->plannedstmt->jitFlags & kHasScans) == 0 || query->estate == nullptr) return nullptr;
+  if (!pg::has_mark(query->plannedstmt, PlanMark::has_scans) || query->estate == nullptr) return nullptr;
   return &RunningStatement::of(query->estate)->summary;
 }
 

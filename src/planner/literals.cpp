@@ -1,6 +1,7 @@
 #include "colocate/planner/literals.hpp"
 
 #include "colocate/executor/session_functions.hpp"
+#include "colocate/pg/marks.hpp"
 #include "colocate/pg/memory.hpp"
 #include "colocate/planner/cursor_rows.hpp"
 #include "colocate/planner/long_lists.hpp"
@@ -52,7 +53,7 @@ class Extractor {
 
   static void set_parameter(Node** slot, int number) {
     Param* parameter = pg::parameter_like(*slot, PARAM_EXTERN, number);
-    parameter->location = kRenumbered;
+    parameter->location = pg::kRenumberedParameter;
     *slot = pg::as_node(parameter);
   }
 
@@ -80,13 +81,14 @@ class Extractor {
     }
   }
 
+  // The parser may put one node in two places.
   void renumber(Param* param) {
-    if (param->paramkind != PARAM_EXTERN || param->location == kRenumbered) return;
+    if (param->paramkind != PARAM_EXTERN || param->location == pg::kRenumberedParameter) return;
     if (numbers_.size() <= static_cast<size_t>(param->paramid)) numbers_.resize(param->paramid + 1);
     int& number = numbers_[param->paramid];
     if (number == 0) number = add(pg::as_node(pg::shallow_copy(param)));
     param->paramid = number;
-    param->location = kRenumbered;
+    param->location = pg::kRenumberedParameter;
   }
 
   void replace(Node** slot, bool shared) {
@@ -186,9 +188,6 @@ class Extractor {
     for (auto* cte : pg::each<CommonTableExpr>(query->cteList))
       from_query(pg::node_cast<Query>(cte->ctequery));
   }
-
-  // In Param.location. The parser may put one node in two places.
-  static constexpr int kRenumbered = -5;
 
   pg::Vector<int> numbers_;  // by the statement's own parameter number
   List* shared_ = NIL;

@@ -1,13 +1,13 @@
 #include "colocate/planner/moves.hpp"
 
+#include "colocate/pg/marks.hpp"
 #include "colocate/planner/shippable.hpp"
 
 namespace colocate::planner {
 namespace {
 
-// A mark is a FromExpr whose condition is a call with this location. The first argument is a constant that
-// points at the Move, and the rest are the key. Being an expression, it survives copies and tree walks.
-constexpr int kMarkLocation = -4;
+// A mark is a FromExpr whose condition is a call at the location kMoveMark. The first argument is a constant
+// that points at the Move, and the rest are the key. Being an expression, it survives copies and tree walks.
 
 FuncExpr* mark_of(const Node* item) {
   const auto* list = pg::try_cast<FromExpr>(item);
@@ -18,7 +18,7 @@ void wrap_in_mark(Part& part, Move* move, List* key) {
   Const* pointer = makeConst(INTERNALOID, -1, InvalidOid, sizeof(Datum), PointerGetDatum(move), false, true);
   FuncExpr* mark =
       makeFuncExpr(F_BOOLEQ, BOOLOID, lcons(pointer, key), InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
-  mark->location = kMarkLocation;
+  mark->location = pg::kMoveMark;
   part.tree = pg::as_node(makeFromExpr(pg::list_of(part.tree), pg::as_node(mark)));
 }
 
@@ -150,7 +150,7 @@ void mark_subquery(Part& part) { wrap_in_mark(part, nullptr, NIL); }
 
 bool is_move_mark(const Node* condition) {
   const auto* call = pg::try_cast<FuncExpr>(condition);
-  return call != nullptr && call->location == kMarkLocation;
+  return call != nullptr && call->location == pg::kMoveMark;
 }
 
 void cut_moves(Query* query) {

@@ -10,6 +10,7 @@
 #include "colocate/executor/user_code.hpp"
 #include "colocate/executor/write_guard.hpp"
 #include "colocate/pg/boundary.hpp"
+#include "colocate/pg/marks.hpp"
 #include "colocate/pg/permissions.hpp"
 #include "colocate/planner/cursor_rows.hpp"
 #include "colocate/planner/function_call.hpp"
@@ -65,7 +66,7 @@ PlannedStmt* plan_own_rows(Query* query, const char* text, int options, ParamLis
   // Without idle cores, workers pay only in long queries, where they even out the nodes' shares.
   constexpr double kCrowdedSetUp = 100;
   const double usual_cost = parallel_setup_cost;
-  if ((options & executor::kPlanFanOut) != 0 && machine_is_crowded()) parallel_setup_cost *= kCrowdedSetUp;
+  if ((options & pg::kPlanFanOut) != 0 && machine_is_crowded()) parallel_setup_cost *= kCrowdedSetUp;
   PlannedStmt* plan = nullptr;
   pg::with_cleanup(
       [&] {
@@ -122,8 +123,8 @@ PlannedStmt* plan_placed(const Query* original, Query* placed, Sizes& sizes, con
     set_config_option("enable_memoize", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
   }
   ScanPaths paths(scans);
-  PlannedStmt* plan = plan_here(placed, text, options & ~(CURSOR_OPT_PARALLEL_OK | kPlanGeneral), parameters,
-                                {false, &paths});
+  PlannedStmt* plan = plan_here(placed, text, options & ~(CURSOR_OPT_PARALLEL_OK | pg::kPlanGeneral),
+                                parameters, {false, &paths});
 
   AtEOXact_GUC(true, guc_level);
 
@@ -169,8 +170,8 @@ PlannedStmt* plan_distributed(Query* query, const char* text, int options, Param
 }  // namespace
 
 PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamListInfo parameters) {
-  if ((options & executor::kPlanOwnRows) != 0) return plan_own_rows(query, text, options, parameters);
-  if ((options & kPlanGeneral) != 0) return plan_general(query, text, options, parameters);
+  if ((options & pg::kPlanOwnRows) != 0) return plan_own_rows(query, text, options, parameters);
+  if ((options & pg::kPlanGeneral) != 0) return plan_general(query, text, options, parameters);
   if (!catalog::active() || executor::own_rows_only(query)) {
     const InProgress outer = std::exchange(in_progress, {true, nullptr});
     PlannedStmt* plan = nullptr;

@@ -4,6 +4,7 @@
 #include "colocate/executor/routing.hpp"
 #include "colocate/executor/session_functions.hpp"
 #include "colocate/executor/statement.hpp"
+#include "colocate/pg/marks.hpp"
 #include "colocate/pg/permissions.hpp"
 #include "colocate/pg/query.hpp"
 #include "colocate/planner/literals.hpp"
@@ -35,8 +36,6 @@ struct ChosenPlan {
   PlannedStmt plan;
   const CustomScan* route_here = nullptr;
 };
-
-constexpr int kChosen = 1 << 27;  // in PlannedStmt.jitFlags: the plan is a ChosenPlan
 
 List* prepared_for_evaluation(List* arguments) {
   for (int i = 0; i < list_length(arguments); ++i) {
@@ -119,7 +118,7 @@ void replace_stub(QueryDesc* query, const Stub& stub, int eflags) {
   evaluator.evaluate(shape->derived_parameters(), parameters);
 
   auto* chosen = pg::make<ChosenPlan>(choose(*shape, parameters));
-  chosen->plan.jitFlags |= kChosen;
+  pg::mark(&chosen->plan, pg::PlanMark::chosen);
   chosen->plan.queryId = query->plannedstmt->queryId;
   chosen->plan.stmt_location = query->plannedstmt->stmt_location;
   chosen->plan.stmt_len = query->plannedstmt->stmt_len;
@@ -162,7 +161,7 @@ void start_chosen_plan(QueryDesc* query, int eflags, ExecutorStart_hook_type nex
 }
 
 const CustomScan* route_to_this_node(const QueryDesc* query) {
-  if ((query->plannedstmt->jitFlags & kChosen) == 0) return nullptr;
+  if (!pg::has_mark(query->plannedstmt, pg::PlanMark::chosen)) return nullptr;
   return reinterpret_cast<const ChosenPlan*>(query->plannedstmt)->route_here;
 }
 

@@ -1,5 +1,6 @@
 #include "colocate/planner/shape.hpp"
 
+#include "colocate/pg/marks.hpp"
 #include "colocate/planner/normalize.hpp"
 #include "colocate/planner/plan.hpp"
 #include "colocate/planner/refusal.hpp"
@@ -107,11 +108,11 @@ const PlannedStmt* Shape::plan(LazyPlan& lazy, int options, ParamListInfo parame
 }
 
 const PlannedStmt* Shape::on_own_rows(ParamListInfo parameters, MemoryContext user) {
-  return plan(own_rows_, executor::kPlanOwnRows | CURSOR_OPT_PARALLEL_OK, parameters, user);
+  return plan(own_rows_, pg::kPlanOwnRows | CURSOR_OPT_PARALLEL_OK, parameters, user);
 }
 
 const PlannedStmt* Shape::general(ParamListInfo parameters, MemoryContext user) {
-  return plan(general_, kPlanGeneral, parameters, user);
+  return plan(general_, pg::kPlanGeneral, parameters, user);
 }
 
 void Shape::drop() {

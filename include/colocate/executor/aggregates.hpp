@@ -5,13 +5,6 @@
 
 namespace colocate::executor {
 
-// Marks the node half, in Aggref.location.
-inline constexpr int kPartialAggregate = -2;
-
-// Marks the calls of colocate.combine and colocate.collect that the planner made. SQL cannot forge a
-// location.
-inline constexpr int kPlannedAggregate = -3;
-
 // Whether the aggregate has a combine function and a state that can travel. Ignores DISTINCT and ORDER BY.
 bool can_split(const Aggref* aggregate);
 

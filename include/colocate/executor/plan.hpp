@@ -8,11 +8,6 @@
 
 namespace colocate::executor {
 
-// A private cursor option: plan this query over this node's own rows.
-inline constexpr int kPlanOwnRows = 1 << 24;
-// Another: the other nodes run it at the same time.
-inline constexpr int kPlanFanOut = 1 << 26;
-
 // Where a value of a key column comes from: one of the scan's arguments, or a column of moving rows.
 struct KeyValue : pg::PlanData<KeyValue> {
   static constexpr char kName[] = "colocate_key_value";

@@ -16,7 +16,7 @@ void finish_writes(QueryDesc* query);
 
 // Records a finished plan's fragment scans (CustomScan nodes, anywhere in it) for start_statement.
 // `reads_own_rows` says whether the plan also scans this node's home or reference tables. A `cursor` must
-// take its snapshots when it opens. The record is in spare bits of `plan->jitFlags`.
+// take its snapshots when it opens.
 void list_scans(PlannedStmt* plan, List* scans, bool reads_own_rows, bool cursor);
 
 // colocate.single_node_only

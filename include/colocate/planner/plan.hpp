@@ -5,9 +5,6 @@
 
 namespace colocate::planner {
 
-// A private cursor option: plan for any keys, without routing. The query is known not to be refused.
-inline constexpr int kPlanGeneral = 1 << 25;
-
 // The planner that ours stands in front of.
 inline planner_hook_type next_planner = nullptr;
 
