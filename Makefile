@@ -3,10 +3,13 @@
 #   make demo          a private cluster with the Music Store, and a tour of it
 #   make test          every suite; ONLY="name..." picks tests, ACCEPT=1 rewrites their expected files
 #   make test-all      the same on PostgreSQL 15, 16, 17 and 18
+#   make test-sanitize the same under AddressSanitizer and UBSan
 #   make test-failover kills primaries under Patroni
 #   make differential  generated statements, compared with one server; ARGS=--help
 #   make lint          formatting, clang-tidy, the order of the folders, Python and shell
 #   make bench         colocate against one server and Citus; ONLY="name..." picks workloads, ARGS=--help
+#   make bench-transactions  what consistent reads cost, keys that the node owns, and deadlocks
+#   make bench-delay   the short workloads with a delay between nodes
 #   make bench-scale   one-key reads at 16 nodes, 4,096 shards and 1,000 tables
 #   make bench-relocation, bench-schema   placement changes; DDL with many tables and partitions
 #   make program       the colocate program, as build/cmake/colocate
@@ -16,7 +19,8 @@
 
 export PG_CONFIG ?= pg_config
 VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" colocate.control)
-TASKS := demo test test-all test-failover bench-scale bench-relocation bench-schema differential chaos bench lint program dist deb
+BENCHMARKS := bench-relocation bench-schema bench-scale bench-transactions bench-delay
+TASKS := demo test test-all test-sanitize test-failover $(BENCHMARKS) differential chaos bench lint program dist deb
 
 ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
 
@@ -54,13 +58,16 @@ bench: program
 	@.ci/install-packages bench
 	@set -f; PYTHONPATH=regress $(WITH_EXTENSION) $(PYTHON) bench/run.py $(ARGS) $(ONLY)
 
+test-sanitize:
+	@SANITIZE=1 OPTIMIZE=-Og $(MAKE) test INSTALLED=
+
 test-failover:
 	@.ci/install-packages failover
 	@COLOCATE_TEST_PATRONI=1 $(MAKE) test ONLY=Patroni
 
-bench-relocation bench-scale bench-schema: program
+$(BENCHMARKS): bench-%: program
 	@.ci/install-packages bench
-	@PYTHONPATH=regress $(WITH_EXTENSION) $(PYTHON) bench/$(@:bench-%=%).py $(ARGS)
+	@PYTHONPATH=regress $(WITH_EXTENSION) $(PYTHON) bench/$*.py $(ARGS)
 
 test-all:
 	@status=0; for version in 15 16 17 18; do \
@@ -83,7 +90,8 @@ else
 
 OPTIMIZE ?= -O2
 # INJECTION_POINTS=1 makes the build that the fault tests need.
-BUILD := build/pg$(word 2,$(subst ., ,$(shell $(PG_CONFIG) --version)))$(OPTIMIZE)$(if $(INJECTION_POINTS),-test)
+BUILD := build/pg$(word 2,$(subst ., ,$(shell $(PG_CONFIG) --version)))$(OPTIMIZE)$(if $(INJECTION_POINTS),-test)$(if $(SANITIZE),-sanitize)
+SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-omit-frame-pointer)
 
 EXTENSION := colocate
 MODULE_big := colocate
@@ -91,7 +99,7 @@ SOURCES := $(filter-out src/cli/%,$(wildcard src/*/*.cpp))
 OBJS := $(SOURCES:src/%.cpp=$(BUILD)/%.o)
 DATA_built := $(BUILD)/colocate--$(VERSION).sql
 DATA := $(wildcard sql/updates/*.sql)
-SHLIB_LINK := -lpq -lstdc++
+SHLIB_LINK := -lpq -lstdc++ $(SANITIZERS)
 EXTRA_CLEAN := build results
 override with_llvm := no
 
@@ -100,7 +108,8 @@ include $(PGXS)
 
 EXTENSION_FLAGS = -std=gnu++20 $(OPTIMIZE) -g1 -fPIC -fvisibility=hidden -fno-strict-aliasing -fwrapv \
   -Wall -Wextra -Wno-register -Wno-clobbered -Wno-missing-field-initializers -D_GNU_SOURCE -MMD -MP -I$(BUILD) -Iinclude \
-  -isystem $(includedir_server) -isystem $(includedir) $(if $(INJECTION_POINTS),-DCOLOCATE_INJECTION_POINTS) $(COPT)
+  -isystem $(includedir_server) -isystem $(includedir) $(if $(INJECTION_POINTS),-DCOLOCATE_INJECTION_POINTS) \
+  $(SANITIZERS) $(COPT)
 PRECOMPILED := $(BUILD)/colocate/pg/postgres.hpp.gch
 
 $(PRECOMPILED): include/colocate/pg/postgres.hpp

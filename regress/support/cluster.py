@@ -32,7 +32,8 @@ SETTINGS = {
     "timezone": "UTC",
     "colocate.report_design_findings": "off",
 }
-CRASH = re.compile(r"^.*(?:was terminated by signal (?!9\b)|TRAP: |PANIC: ).*(?:\n.*DETAIL.*)?", re.MULTILINE)
+CRASH = re.compile(r"^.*(?:was terminated by signal (?!9\b)|TRAP: |PANIC: |runtime error: |ERROR: AddressSanitizer).*"
+                   r"(?:\n.*DETAIL.*)?", re.MULTILINE)
 
 
 def run(*command, **options) -> str:
