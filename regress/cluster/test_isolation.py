@@ -40,6 +40,44 @@ class Isolation(BankTestCase):
             totals = self.while_transferring(lambda: [session.execute(q).fetchone()[0] for q in queries], 60)
             self.assertEqual(set(map(tuple, totals)), {(200, 200, 200)})
 
+    def test_stable_functions_have_one_snapshot_in_triggers_and_assignments(self):
+        self.home.sql(f"""
+            CREATE FUNCTION part(key int) RETURNS int STABLE LANGUAGE sql
+            AS 'SELECT balance FROM account WHERE id = key';
+            CREATE FUNCTION pair() RETURNS int STABLE LANGUAGE plpgsql AS $$ DECLARE first int; BEGIN
+              SELECT balance INTO first FROM account WHERE id = {self.a};
+              RETURN first + (SELECT balance FROM account WHERE id = {self.b}); END $$;
+            CREATE FUNCTION assign() RETURNS int LANGUAGE plpgsql AS $$ DECLARE total int; BEGIN
+              total := pair();
+              RETURN total + (part({self.a}) + part({self.b}) - 200); END $$;
+            CREATE FUNCTION volatile_trigger() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+              SELECT pair() + assign() - 200 INTO NEW.total; RETURN NEW; END $$;
+            CREATE FUNCTION stable_trigger() RETURNS trigger STABLE LANGUAGE plpgsql AS $$ BEGIN
+              NEW.total := part({self.a}); NEW.total := NEW.total + part({self.b}); RETURN NEW; END $$;
+            CREATE TABLE audit (id int, total int);
+            CREATE TABLE stable_audit (id int, total int);
+            CREATE TABLE checked_audit (id int, total int DEFAULT pair() CHECK (pair() = 200));
+            SELECT create_distributed_table(name, 'id')
+            FROM unnest('{{audit,stable_audit,checked_audit}}'::regclass[]) name;
+            CREATE TRIGGER audit BEFORE INSERT ON audit FOR EACH ROW EXECUTE FUNCTION volatile_trigger();
+            CREATE TRIGGER audit BEFORE INSERT ON stable_audit FOR EACH ROW EXECUTE FUNCTION stable_trigger()""")
+        tables = "audit", "stable_audit", "checked_audit"
+        self.addCleanup(self.home.sql, f"DROP TABLE {', '.join(tables)}")
+
+        def audit(session):
+            for table in tables:
+                session.execute(f"INSERT INTO {table} (id) VALUES ({self.a})")
+                with session.cursor().copy(f"COPY {table} (id) FROM STDIN") as rows:
+                    rows.write(f"{self.a}\n{self.b}\n")
+            session.execute(f"INSERT INTO checked_audit VALUES ({self.b}, 200)")
+            return session.execute("SELECT assign()").fetchone()[0]
+
+        for node in self.home, self.node_a:
+            session = self.connect(node)
+            self.assertEqual(set(self.while_transferring(lambda: audit(session), 25)), {200})
+        for table in tables:
+            self.assertEqual(self.home.rows(f"SELECT DISTINCT total FROM {table}"), [(200,)], table)
+
     def test_totals_are_whole_between_bursts_of_commits(self):
         session = self.connect()
         totals = self.while_transferring(
@@ -108,7 +146,7 @@ class Isolation(BankTestCase):
 
         self.assertEqual(self.while_transferring(dump, 3), [[TOTAL, TOTAL]] * 3)
 
-    def test_exception_blocks_that_write_to_each_others_nodes_are_refused(self):
+    def test_exception_block_cannot_write_to_a_node_that_is_running_a_function(self):
         self.home.sql(f"""
             CREATE TABLE echo (id int);
             SELECT create_distributed_table('echo', 'id');
@@ -119,11 +157,13 @@ class Isolation(BankTestCase):
             CREATE TRIGGER echo BEFORE UPDATE ON account FOR EACH ROW EXECUTE FUNCTION echo()""")
         self.addCleanup(self.home.sql, "DROP TABLE echo; DROP FUNCTION echo CASCADE")
         session = self.connect()
-        with self.assertSqlState("0A000", "exception block"):
-            session.execute(f"UPDATE account SET balance = 0 WHERE id IN ({self.a}, {self.b})")
-        self.begin_transfer(session)
-        session.execute("COMMIT")
+        session.execute(f"UPDATE account SET balance = 0 WHERE id IN ({self.a}, {self.b})")
         self.assertEqual(session.execute("SELECT count(*) FROM echo").fetchone(), (2,))
+        session.execute(f"""CREATE TRIGGER echo BEFORE INSERT ON echo FOR EACH ROW WHEN (NEW.id = {self.b})
+                            EXECUTE FUNCTION echo()""")
+        with self.assertSqlState("0A000", "exception block"):
+            session.execute(f"UPDATE account SET balance = 1 WHERE id = {self.a}")
+        self.assertEqual(self.balances(session), [0, 0])
 
     def test_prepare_transaction_is_refused_after_writes_elsewhere(self):
         session = self.connect()

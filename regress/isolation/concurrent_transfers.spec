@@ -1,16 +1,10 @@
-# What readers and writers see of a transaction that writes on every node. One server prints the same.
+# What readers and writers see of a transaction that writes on every node.
 
 setup
 {
   CREATE TABLE account (id int PRIMARY KEY, balance int);
   SELECT create_distributed_table('account', 'id');
   INSERT INTO account SELECT i, 100 FROM generate_series(1, 12) i;
-
-  -- The tester must also see a session that waits on another node.
-  CREATE OR REPLACE FUNCTION waits_anywhere(int) RETURNS boolean LANGUAGE plpgsql
-  AS 'BEGIN RETURN EXISTS (SELECT FROM colocate.lock_waits WHERE waiting_pid = $1); END';
-  CREATE OR REPLACE FUNCTION pg_catalog.pg_isolation_test_session_is_blocked(int, int[]) RETURNS boolean
-  LANGUAGE sql RETURN public.waits_anywhere($1);
 }
 
 teardown { DROP TABLE account; }

@@ -18,7 +18,7 @@ step begin { BEGIN; }
 step take { UPDATE stock SET units = units - 3 WHERE item IN (4, 5); }
 step book { UPDATE ledger SET units = units + 100 WHERE item IN (4, 5); }
 step claim { SELECT item FROM stock ORDER BY shelf LIMIT 2 FOR UPDATE SKIP LOCKED; }
-step commit { DO $$ BEGIN PERFORM pg_sleep(0.3); END $$; COMMIT; }
+step commit { COMMIT; }
 
 session second
 setup { SET citus.enable_repartition_joins = on; }
@@ -29,8 +29,8 @@ step lock_full { SELECT * FROM stock WHERE units = 10 AND item > 3 ORDER BY shel
 step claim_next { SELECT item FROM stock ORDER BY shelf LIMIT 3 FOR UPDATE SKIP LOCKED; }
 step show { SELECT item, s.units, l.units FROM stock s JOIN ledger l USING (item) ORDER BY 1; }
 
-permutation begin take deliver(*) commit show
-permutation begin take merge(*) commit show
-permutation begin book post(*) commit show
-permutation begin take lock_full(*) commit show
+permutation begin take deliver commit show
+permutation begin take merge commit show
+permutation begin book post commit show
+permutation begin take lock_full commit show
 permutation begin claim claim_next commit

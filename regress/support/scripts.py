@@ -14,10 +14,17 @@ from pathlib import Path
 import psycopg
 
 from .cluster import BIN, PG_CONFIG, REPOSITORY, Cluster, PlainServer, run
+from .dealer import dealing_connections
 
 RESULTS = REPOSITORY / "results"
 DATABASE = "regression"
 TIMEOUT = 300
+# The isolation tester must also see a session that waits on another node.
+WAITS_ON_ANY_NODE = """
+CREATE FUNCTION waits_anywhere(int) RETURNS boolean LANGUAGE plpgsql
+AS 'BEGIN RETURN EXISTS (SELECT FROM colocate.lock_waits WHERE waiting_pid = $1); END';
+CREATE OR REPLACE FUNCTION pg_catalog.pg_isolation_test_session_is_blocked(int, int[]) RETURNS boolean
+LANGUAGE sql RETURN public.waits_anywhere($1)"""
 
 
 class SharedCluster:
@@ -68,11 +75,23 @@ class ScriptRunner:
         self._plain.close()
 
     def sql(self, script: Path) -> str:
-        return self._on_cluster(script, lambda cluster: self._regress(cluster, script, "regress/pg_regress"))
+        return self._on_cluster(script, lambda cluster: self._regress(
+            cluster.home.port, script, "regress/pg_regress", self._accept))
 
     def isolation(self, script: Path) -> str:
-        driver = "isolation/pg_isolation_regress"
-        return self._on_cluster(script, lambda cluster: self._regress(cluster, script, driver))
+        """The expected file is one server's output. The sessions run on the home node, then on a worker each."""
+        def run_on(place: str, port: int, accept: bool = False) -> str:
+            failure = self._regress(port, script, "isolation/pg_isolation_regress", accept)
+            return failure and f"{place}:\n{failure}"
+
+        def on_nodes(cluster: Cluster) -> str:
+            cluster.home.sql(WAITS_ON_ANY_NODE, DATABASE)
+            with dealing_connections(cluster.nodes) as port:
+                return run_on("On the home node", cluster.home.port) or run_on("Spread over the nodes", port)
+
+        with self._plain.fresh_database() as plain:
+            failure = run_on("On one server", plain.home.port, self._accept)
+        return failure or self._on_cluster(script, on_nodes)
 
     def oracle(self, script: Path) -> str:
         with self._plain.fresh_database() as plain:
@@ -98,7 +117,8 @@ class ScriptRunner:
         (RESULTS / result_name).write_text(text)
         return text
 
-    def _regress(self, cluster: Cluster, script: Path, driver: str) -> str:
+    @staticmethod
+    def _regress(port: int, script: Path, driver: str, accept: bool) -> str:
         name = script.stem
         expected, result = REPOSITORY / "expected" / f"{name}.out", RESULTS / f"{name}.out"
         program = Path(run(PG_CONFIG, "--pgxs").strip()).parents[1] / "test" / driver
@@ -112,12 +132,14 @@ class ScriptRunner:
                 shutil.copy(variant, work / "expected")
             done = subprocess.run(
                 [program, "--use-existing", f"--bindir={BIN}", f"--inputdir={work}", f"--outputdir={work}",
-                 "--host=127.0.0.1", f"--port={cluster.home.port}", "--user=postgres", f"--dbname={DATABASE}",
+                 "--host=127.0.0.1", f"--port={port}", "--user=postgres", f"--dbname={DATABASE}",
                  name], text=True, capture_output=True, timeout=TIMEOUT, cwd=REPOSITORY)
             shutil.copy(work / "results" / result.name, result)
+        if script.suffix == ".spec" and "starting permutation" not in result.read_text(errors="replace"):
+            return result.read_text(errors="replace") or done.stdout
         if done.returncode == 0:
             return ""
-        if self._accept:
+        if accept:
             expected.parent.mkdir(exist_ok=True)
             shutil.copy(result, expected)
             return ""

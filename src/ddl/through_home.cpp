@@ -38,7 +38,7 @@ void serve_on_home(remote::Request& request) {
 const remote::Service kOnHome("ddl on the home node", serve_on_home);
 
 QueryCompletion send_home(const Command& command) {
-  return remote::only_reply<QueryCompletion>(
+  return remote::answer_of<QueryCompletion>(
       remote::start(kHomeNode, kOnHome, remote::Access::write, command.encode().view()));
 }
 

@@ -1,16 +1,19 @@
 // The hooks and settings of connections and transactions.
 #include "colocate/entry/install.hpp"
+#include "colocate/executor/procedure_call.hpp"
 #include "colocate/pg/boundary.hpp"
+#include "colocate/pg/nodes.hpp"
 #include "colocate/pg/shared_memory.hpp"
 #include "colocate/remote/directory.hpp"
 #include "colocate/remote/participants.hpp"
+#include "colocate/remote/relay_request.hpp"
 #include "colocate/remote/server.hpp"
 #include "colocate/txn/commit.hpp"
-
 #include "colocate/txn/cut.hpp"
 #include "colocate/txn/injection.hpp"
 #include "colocate/txn/isolation.hpp"
 #include "colocate/txn/maintenance.hpp"
+#include "colocate/txn/stable_functions.hpp"
 
 extern "C" {
 #include "catalog/pg_language.h"
@@ -45,6 +48,7 @@ void after_analysis(ParseState* parser, Query* query, JumbleState* jumble) {
     }
     pg::boundary(remote::serve);
   }
+  if (parser->p_post_columnref_hook != nullptr) pg::boundary([&] { txn::keep_as_query(query); });
   if (next_analyze) next_analyze(parser, query, jumble);
 }
 
@@ -53,6 +57,18 @@ const char* imported_snapshot(const Node* statement) {
   const auto* set = reinterpret_cast<const VariableSetStmt*>(statement);
   if (set->kind != VAR_SET_MULTI || strcmp(set->name, "TRANSACTION SNAPSHOT") != 0) return nullptr;
   return strVal(&static_cast<A_Const*>(linitial(set->args))->val);
+}
+
+// A procedure may commit, so the cut for its arguments ends before it starts.
+PlannedStmt* with_arguments_evaluated(const PlannedStmt* plan, ParamListInfo parameters) {
+  PlannedStmt* evaluated = pg::copy(plan);
+  auto* call = castNode(CallStmt, evaluated->utilityStmt);
+  PushCopiedSnapshot(GetTransactionSnapshot());
+  MemoryContext cut = txn::with_shared_cut(GetActiveSnapshot());
+  call->funcexpr = executor::with_values(call->funcexpr, parameters);
+  MemoryContextDelete(cut);
+  PopActiveSnapshot();
+  return evaluated;
 }
 
 void run_utility(PlannedStmt* plan, const char* text, bool read_only_tree, ProcessUtilityContext context,
@@ -64,8 +80,15 @@ void run_utility(PlannedStmt* plan, const char* text, bool read_only_tree, Proce
   const char* snapshot = imported_snapshot(statement);
   // Extension scripts and maintenance commands change settings without a SET statement.
   if (may_set) remote::settings_may_have_changed();
+  MemoryContext cut = pg::boundary([&]() -> MemoryContext {
+    if (!txn::needs_shared_cut(statement)) return nullptr;
+    if (!IsA(statement, CallStmt)) return txn::with_shared_cut(GetActiveSnapshot());
+    plan = with_arguments_evaluated(plan, parameters);
+    return nullptr;
+  });
   (next_utility ? next_utility : standard_ProcessUtility)(plan, text, read_only_tree, context, parameters,
                                                           environment, destination, completion);
+  if (cut != nullptr) MemoryContextDelete(cut);
   if (may_set) remote::settings_may_have_changed();
   if (snapshot != nullptr) pg::boundary([&] { txn::import_cut(snapshot); });
 }

@@ -210,7 +210,7 @@ void Dispatch::start_call(NodeCall& target, bool more_input) {
     access = Access::lone_write;
   }
   if (access == Access::read && target.node == catalog::this_node()) {
-    target.call = run_in_process(request, transaction_->local_snapshot(), executor->es_crosscheck_snapshot);
+    target.call = transaction_->start_here(run_in_process, request);
   } else {
     target.call = transaction_->start(target.node, kRunFragment, access, request);
     statement_.summary.bytes += request.size();

@@ -56,7 +56,23 @@ bool may_end_transaction(Oid procedure) {
   return false;
 }
 
-// The same call, with each argument worked out once.
+void send_outputs(CallStmt* call, std::string_view reply, DestReceiver* client) {
+  TupleDesc columns = CallStmtResultDesc(call);
+  TupOutputState* output = begin_tup_output_tupdesc(client, columns, &TTSOpsVirtual);
+  pg::Vector<Datum> values;
+  auto* nulls = static_cast<bool*>(palloc(columns->natts));
+  remote::Reader in(reply);
+  for (int i = 0; i < columns->natts; ++i) {
+    const NullableDatum value = remote::get_value(in, TupleDescAttr(columns, i)->atttypid);
+    values.push_back(value.value);
+    nulls[i] = value.isnull;
+  }
+  do_tup_output(output, values.data(), nulls);
+  end_tup_output(output);
+}
+
+}  // namespace
+
 FuncExpr* with_values(const FuncExpr* call, ParamListInfo parameters) {
   EState* state = CreateExecutorState();
   state->es_param_list_info = parameters;
@@ -76,23 +92,6 @@ FuncExpr* with_values(const FuncExpr* call, ParamListInfo parameters) {
   FreeExecutorState(state);
   return bound;
 }
-
-void send_outputs(CallStmt* call, std::string_view reply, DestReceiver* client) {
-  TupleDesc columns = CallStmtResultDesc(call);
-  TupOutputState* output = begin_tup_output_tupdesc(client, columns, &TTSOpsVirtual);
-  pg::Vector<Datum> values;
-  auto* nulls = static_cast<bool*>(palloc(columns->natts));
-  remote::Reader in(reply);
-  for (int i = 0; i < columns->natts; ++i) {
-    const NullableDatum value = remote::get_value(in, TupleDescAttr(columns, i)->atttypid);
-    values.push_back(value.value);
-    nulls[i] = value.isnull;
-  }
-  do_tup_output(output, values.data(), nulls);
-  end_tup_output(output);
-}
-
-}  // namespace
 
 bool run_routed_call(const CallStmt* call, ParamListInfo parameters, ProcessUtilityContext context,
                      DestReceiver* client) {

@@ -67,6 +67,12 @@ void set_start_times(TimestampTz transaction, TimestampTz statement) {
   ParallelWorkerNumber = worker;
 }
 
+void nap(long milliseconds) {
+  WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds, PG_WAIT_EXTENSION);
+  ResetLatch(MyLatch);
+  CHECK_FOR_INTERRUPTS();
+}
+
 int64 steady_clock() {
   timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);

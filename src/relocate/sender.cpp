@@ -100,7 +100,7 @@ void RowSender::flush(Outbox& outbox) {
 
 void RowSender::await_oldest(Outbox& outbox) {
   const InFlight oldest = outbox.in_flight.front();
-  traffic_.stored += only_reply<Tally>(oldest.call);
+  traffic_.stored += answer_of<Tally>(oldest.call);
   MemoryContextDelete(oldest.context);
   outbox.in_flight.erase(outbox.in_flight.begin());
 }
@@ -120,7 +120,7 @@ int64 copy_locked_rows(const Transfer& transfer, bool index_afterwards) {
   Traffic traffic;
   // One at a time, because a node's one backend cannot receive while it sends.
   for (const NodeId node : nodes_where([&](NodeId node) { return transfer.sends(node); })) {
-    traffic += only_reply<Traffic>(remote::start(node, kSendAllRows, remote::Access::write, request.view()));
+    traffic += answer_of<Traffic>(remote::start(node, kSendAllRows, remote::Access::write, request.view()));
   }
   check_tallies(transfer.relid, traffic.sent, traffic.stored);
   if (traffic.sent.rows == 0 || !index_afterwards) return traffic.sent.rows;

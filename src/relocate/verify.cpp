@@ -97,7 +97,7 @@ class Report {
       const auto start = [&](NodeId node) {
         return statement->start(node, kTallyCopy, remote::Access::read, request.view());
       };
-      for (remote::Call* call : pg::map_to_span(nodes, start)) copies.push_back(only_reply<Tally>(call));
+      for (remote::Call* call : pg::map_to_span(nodes, start)) copies.push_back(answer_of<Tally>(call));
       PopActiveSnapshot();
     });
     MemoryContextDelete(snapshots);

@@ -4,7 +4,12 @@
 #include "colocate/pg/memory.hpp"
 #include "colocate/remote/participants.hpp"
 #include "colocate/remote/relay.hpp"
-#include "colocate/remote/server.hpp"
+#include "colocate/remote/relay_request.hpp"
+#include "colocate/remote/report.hpp"
+
+extern "C" {
+#include "access/xlog.h"
+}
 
 namespace colocate::remote {
 namespace {
@@ -129,6 +134,19 @@ void finish_all(std::span<Call* const> calls) {
     const auto ready = left.begin() + static_cast<ptrdiff_t>(wait_for_any(left));
     if (!(*ready)->next()) left.erase(ready);
   }
+}
+
+bool can_reach(NodeId node) {
+  ErrorData* error = catch_error([&] {
+    if (node == catalog::this_node() && RecoveryInProgress()) Link::detached(node);
+    connection_id(node);
+  });
+  if (error == nullptr) return true;
+  if (ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_CONNECTION_EXCEPTION &&
+      error->sqlerrcode != ERRCODE_TOO_MANY_CONNECTIONS) {
+    ReThrowError(error);
+  }
+  return false;
 }
 
 uint64 connection_id(NodeId node) { return is_direct(node) ? Link::to(node).id() : 0; }

@@ -2,8 +2,8 @@
 
 #include "colocate/pg/scan.hpp"
 #include "colocate/pg/server.hpp"
+#include "colocate/remote/relay_request.hpp"
 #include "colocate/remote/report.hpp"
-#include "colocate/remote/server.hpp"
 
 namespace colocate::remote::served {
 namespace {

@@ -65,7 +65,8 @@ void serve_finish(Request& request) {
   }
   injection_point("before-finish");
   remote::served::begin_own_transaction();
-  finish_prepared(*name, request.body.get<bool>());
+  const auto ticket = request.body.get<Ticket>();  // zero to roll back
+  finish_prepared(*name, ticket != 0, ticket);
   CommitTransactionCommand();
   injection_point("after-finish");
 }
@@ -140,6 +141,7 @@ void prepare_and_decide(const pg::Vector<Link*>& writers) {
   for (remote::Call* call : calls) call->finish();
   injection_point("before-gate");
   commit.ticket = enter_to_commit(name.token, nodes);
+  if (wrote_here) note_applying(*commit.ticket);
   injection_point("before-decision");
 }
 
@@ -152,8 +154,10 @@ void finish_on_nodes(bool committed) {
     for (Link* link : commit.preparing) link->disconnect("The decision has not reached a standby.");
     confirmed = false;
   }
+  const std::optional<Ticket> ticket = std::exchange(commit.ticket, std::nullopt);
+  const Ticket verdict = committed ? ticket.value_or(0) : 0;
   for (Link* link : commit.preparing) {
-    link->notify(finish_service, bytes_of(committed), remote::Delivery::confirmed);
+    link->notify(finish_service, bytes_of(verdict), remote::Delivery::confirmed);
     if (committed && link == commit.preparing.front()) injection_point("between-finishes");
   }
   for (Link* link : commit.preparing) {
@@ -163,7 +167,6 @@ void finish_on_nodes(bool committed) {
   }
   commit.preparing.clear();
   // Otherwise the lease runs out, by when readers know what is left for a leftover.
-  const std::optional<Ticket> ticket = std::exchange(commit.ticket, std::nullopt);
   if (ticket && (confirmed || !committed) && !proc_exit_inprogress) leave_after_commit(*ticket);
   if (committed) request_maintenance(confirmed ? Urgency::eventually : Urgency::now);
 }

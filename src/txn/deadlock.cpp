@@ -3,6 +3,7 @@
 #include "colocate/catalog/cache.hpp"
 #include "colocate/core/wait_graph.hpp"
 #include "colocate/pg/scan.hpp"
+#include "colocate/pg/server.hpp"
 #include "colocate/remote/directory.hpp"
 #include "colocate/remote/frame.hpp"
 #include "colocate/txn/maintenance.hpp"
@@ -136,19 +137,17 @@ void end_wait(const LockWait& wait, const char* cycle) {
 
 }  // namespace
 
-void each_database_with_long_wait(void (*visit)(Oid)) {
+void each_lock_wait(void (*visit)(Oid, int64)) {
   const auto all = remote::listings();
   for (PGPROC& process : backends()) {
     const TimestampTz since = waiting_since(process);
     const Oid database = process.databaseId;
     if (since == 0) continue;
     const remote::Listing& listing = remote::listing_of(&process);
-    if (!TimestampDifferenceExceeds(since, GetCurrentTimestamp(),
-                                    listing.pid != 0 ? listing.deadlock_timeout_ms : DeadlockTimeout))
-      continue;
+    const int64 timeout_us = int64{1000} * (listing.pid != 0 ? listing.deadlock_timeout_ms : DeadlockTimeout);
     if (std::any_of(all.begin(), all.end(),
                     [&](const remote::Listing& l) { return l.pid != 0 && l.database == database; })) {
-      visit(database);
+      visit(database, pg::steady_clock() + (since + timeout_us - GetCurrentTimestamp()));
     }
   }
 }

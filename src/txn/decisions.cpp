@@ -45,13 +45,14 @@ bool is_replicated(XLogRecPtr position) {
   return replicated;
 }
 
-void finish_prepared(const CommitName& name, bool commit) {
+void finish_prepared(const CommitName& name, bool commit, Ticket ticket) {
   // Only its owner or a superuser may.
   Oid user;
   int security_context;
   GetUserIdAndSecContext(&user, &security_context);
   SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID, security_context | SECURITY_LOCAL_USERID_CHANGE);
   require_replication();
+  if (commit) note_applying(ticket);
   FinishPreparedTransaction(name.gid().data(), commit);
   SetUserIdAndSecContext(user, security_context);
   remove_in_doubt(name.token);

@@ -33,9 +33,9 @@ struct Gate {
   static size_t capacity() { return 2 * static_cast<size_t>(MaxBackends); }
 
   std::atomic<size_t> count = 0;
-  std::atomic<int64> last_commit_at = 0;
   Ticket last_ticket =
       static_cast<Ticket>(GetCurrentTimestamp());  // a ticket from before a restart is not reused
+  std::atomic<Ticket> newest_commit = last_ticket;
   bool commits_were_last = false;
   // A commit that was in the gate before a crash or a failover has lost its place, but not its lease.
   int64 cuts_wait_until = pg::steady_clock() + kLeaseUs;
@@ -77,12 +77,12 @@ size_t admit(int64 now, Latches& to_wake) {
   for (Place& place : places()) {
     if (place.inside() || place.commits() != commits) continue;
     place.expires = now + place.lease_us;
+    if (commits) gate->newest_commit = std::max<Ticket>(gate->newest_commit, place.ticket);
     if (place.latch == MyLatch) continue;
     if (woken == to_wake.size()) SetLatch(to_wake[--woken]);
     to_wake[woken++] = place.latch;
   }
   gate->commits_were_last = commits;
-  if (commits) gate->last_commit_at = now;
   return woken;
 }
 
@@ -123,17 +123,38 @@ Ticket enter_here(Place wanted) {
   if (inside) return wanted.ticket;
   pg::with_cleanup(
       [&] {
-        for (; !inside; try_to_enter()) {
-          WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, kRecheckMs, PG_WAIT_EXTENSION);
-          ResetLatch(MyLatch);
-          CHECK_FOR_INTERRUPTS();
-        }
+        for (; !inside; try_to_enter()) pg::nap(kRecheckMs);
       },
       [&] {
         if (!inside) leave_here(wanted.ticket);
       });
   return wanted.ticket;
 }
+
+template <class Test>
+CommitsInFlight commits_inside(Test test) {
+  CommitsInFlight found{};
+  if (gate->count == 0) return found;
+  gate.locked(LW_SHARED, [&] {
+    size_t count = 0;
+    for (const Place& place : places()) {
+      if (!place.inside() || !place.commits() || !test(place)) continue;
+      found.any |= count == found.tokens.size();
+      if (!found.any) found.tokens[count++] = place.token;
+    }
+  });
+  return found;
+}
+
+Horizon horizon_here() {
+  if (pg::steady_clock() < gate->cuts_wait_until) return {};
+  const Ticket newest = gate->newest_commit;
+  return {newest, commits_inside([&](const Place& p) { return p.ticket <= newest; })};
+}
+
+const remote::Service horizon_service("horizon", [](remote::Request& request) {
+  request.reply(remote::bytes_of(horizon_here()));
+});
 
 const remote::Service enter_service("enter gate", [](remote::Request& request) {
   request.reply(remote::bytes_of(enter_here(request.body.get<Place>())));
@@ -194,20 +215,12 @@ void leave_after_commit(Ticket ticket) {
 }
 
 CommitsInFlight commits_in_flight(NodeId node) {
-  CommitsInFlight found{};
-  found.any = !gate_is_here();
-  if (found.any || gate->count == 0) return found;
-  gate.locked(LW_SHARED, [&] {
-    size_t count = 0;
-    for (const Place& place : places()) {
-      if (!place.inside() || !place.nodes.has(node)) continue;
-      found.any |= count == found.tokens.size();
-      if (!found.any) found.tokens[count++] = place.token;
-    }
-  });
-  return found;
+  if (!gate_is_here()) return {.any = true};
+  return commits_inside([&](const Place& p) { return p.nodes.has(node); });
 }
 
-int64 last_commit_at() { return gate->last_commit_at; }
+Horizon read_horizon() {
+  return gate_is_here() ? horizon_here() : remote::answer_of<Horizon>(call_gate(horizon_service, {}));
+}
 
 }  // namespace colocate::txn

@@ -43,6 +43,8 @@ struct Registry {
   std::atomic<size_t> count = 0;
   std::atomic<uint64> version = 0;
   std::atomic<int64> last_removed_at = 0;
+  std::atomic<Ticket> newest_applied = 0;
+  std::atomic<int64> last_recovery_at = pg::steady_clock();
   std::atomic<bool> loaded = false;  // with what was prepared before the server started
   ConditionVariable removed;
 };
@@ -211,6 +213,14 @@ void await_commits(const CommitsInFlight& in_flight, List* relations) {
   for (const Part& part : find_parts(wanted)) await_part(part, [&] { return wrote_to(part, relations); });
 }
 
+void await_all_parts(const CommitsInFlight& in_flight) {
+  if (!any_parts()) return;
+  const auto wanted = [&](const Part& part) {
+    return part.database == MyDatabaseId && in_flight.includes(part.token);
+  };
+  for (const Part& part : find_parts(wanted)) await_part(part, [] { return false; });
+}
+
 bool has_leftovers() { return !leftovers().empty(); }
 
 void await_leftovers() {
@@ -218,6 +228,17 @@ void await_leftovers() {
 }
 
 int64 quiet_for() { return any_parts() ? 0 : pg::steady_clock() - registry->last_removed_at; }
+
+void note_applying(Ticket ticket) {
+  if (ticket == 0) registry->last_recovery_at = pg::steady_clock();
+  Ticket newest = registry->newest_applied;
+  while (newest < ticket && !registry->newest_applied.compare_exchange_weak(newest, ticket)) {
+  }
+}
+
+int64 nothing_applied_after(Ticket ticket) {
+  return registry->newest_applied > ticket ? 0 : pg::steady_clock() - registry->last_recovery_at;
+}
 
 uint64 in_doubt_version() {
   any_parts();

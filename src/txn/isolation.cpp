@@ -3,12 +3,14 @@
 #include "colocate/catalog/cache.hpp"
 #include "colocate/pg/nodes.hpp"
 #include "colocate/remote/directory.hpp"
+#include "colocate/remote/fan_out.hpp"
 #include "colocate/remote/participants.hpp"
-#include "colocate/remote/report.hpp"
+#include "colocate/remote/relay_request.hpp"
 #include "colocate/remote/served_transaction.hpp"
 #include "colocate/remote/server.hpp"
 #include "colocate/txn/cut.hpp"
 #include "colocate/txn/in_doubt.hpp"
+#include "colocate/txn/shared_cut.hpp"
 #include "colocate/txn/snapshot_hold.hpp"
 #include "colocate/txn/stable_functions.hpp"
 #include "colocate/txn/stamp.hpp"
@@ -32,29 +34,18 @@ struct {
 
 bool is_clients_backend() { return MyBackendType == B_BACKEND && remote::served_session() == nullptr; }
 
-bool has_other_nodes() { return catalog::active() && catalog::nodes().size() > 1 && !RecoveryInProgress(); }
+bool has_other_nodes() { return catalog::active() && catalog::nodes().size() > 1; }
 
-// A node that is down is left out, so that only the statements that need it fail.
-bool can_reach(NodeId node) {
-  ErrorData* error = remote::catch_error([&] { remote::connection_id(node); });
-  if (error == nullptr) return true;
-  if (ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_CONNECTION_EXCEPTION &&
-      error->sqlerrcode != ERRCODE_TOO_MANY_CONNECTIONS) {
-    ReThrowError(error);
-  }
-  return false;
-}
-
-// This node's snapshot moves forward to the cut, in each copy that the first statement has made.
+// This node's snapshot moves forward to the cut, in each copy that the first statement has made. A node that
+// is down is left out, so that only the statements that need it fail.
 void cut_repeatable_read(Snapshot statements) {
   hold_off_switches();
-  pg::Vector<NodeId> nodes;
-  for (const NodeId node : catalog::node_ids()) {
-    if (node == catalog::this_node() ? is_clients_backend() : can_reach(node)) nodes.push_back(node);
-  }
   transaction.has_cut = true;
   transaction.in_cut = {catalog::this_node()};
-  if (!std::binary_search(nodes.begin(), nodes.end(), kHomeNode) && catalog::this_node() != kHomeNode) return;
+  if (!can_take_cuts()) return;
+  const auto nodes = remote::nodes_where([](NodeId node) {
+    return node == catalog::this_node() ? is_clients_backend() : remote::can_reach(node);
+  });
   take_transaction_cut(nodes);
   transaction.in_cut.insert(transaction.in_cut.end(), nodes.begin(), nodes.end());
   if (!is_clients_backend()) return;
@@ -91,32 +82,7 @@ void claim_for_serializable(NodeId node) {
 bool has_snapshot_of_its_own(const QueryDesc* query) {
   Snapshot snapshot = query->snapshot;
   return snapshot != nullptr && snapshot->copied && snapshot->regd_count == 1 && !is_statements(snapshot) &&
-         !IsInParallelMode();
-}
-
-struct SharedCut {
-  Snapshot snapshot;
-  pg::Vector<NodeId> nodes;
-  CutId cut;
-};
-
-std::vector<const SharedCut*> shared_cuts;
-
-// Nobody knows yet which nodes the functions will read, so the cut is of all that are up.
-MemoryContext share_cut(Snapshot snapshot) {
-  if (!can_reach(kHomeNode)) return nullptr;
-  MemoryContext memory = pg::new_context(CurrentMemoryContext, "colocate shared cut");
-  SharedCut* shared = pg::in_context(memory, [&] { return pg::make<SharedCut>(snapshot); });
-  std::copy_if(catalog::node_ids().begin(), catalog::node_ids().end(), std::back_inserter(shared->nodes),
-               can_reach);
-  shared->cut = take_cut(shared->nodes);
-  advance_snapshot(snapshot, pinned_snapshot(shared->cut));
-  pg::on_reset(memory, [shared] {
-    std::erase(shared_cuts, shared);
-    release_cut(shared->cut, shared->nodes);
-  });
-  shared_cuts.push_back(shared);
-  return memory;
+         !shared_cut(snapshot) && !IsInParallelMode();
 }
 
 void catch_up(QueryDesc* query) {
@@ -170,29 +136,32 @@ int exporter_of(const char* snapshot) {
 }  // namespace
 
 MemoryContext before_query(QueryDesc* query) {
-  if (!is_clients_backend()) return nullptr;
+  const bool for_client = is_clients_backend();
   if (IsolationUsesXactSnapshot()) {
-    if (!IsolationIsSerializable() && !transaction.has_cut && has_other_nodes())
+    if (for_client && !IsolationIsSerializable() && !transaction.has_cut && has_other_nodes())
       cut_repeatable_read(query->snapshot);
     return nullptr;
   }
   const PlannedStmt* plan = query->plannedstmt;
-  if (!has_snapshot_of_its_own(query)) return nullptr;
-  if (plan->invalItems != NIL && has_other_nodes() && calls_stable_reader(plan))
-    return share_cut(query->snapshot);
-  if (plan->relationOids != NIL) catch_up(query);
+  if (!(for_client || remote::can_relay()) || !has_snapshot_of_its_own(query)) return nullptr;
+  if ((plan->invalItems != NIL || plan->commandType != CMD_SELECT || plan->hasModifyingCTE) &&
+      has_other_nodes() && calls_stable_reader(plan))
+    return with_shared_cut(query->snapshot);
+  // A node caught up as the call began, and its code has seen nothing newer unless it has called others.
+  if (plan->relationOids != NIL && (for_client || remote::has_relayed())) catch_up(query);
   return nullptr;
 }
 
-CutId shared_cut(Snapshot snapshot, std::span<const NodeId> nodes) {
-  const Stamp* relayed = enclosing_stamp(snapshot);
-  for (const SharedCut* shared : shared_cuts) {
-    if ((shared->snapshot == original_of(snapshot) || (relayed != nullptr && relayed->cut == shared->cut)) &&
-        std::includes(shared->nodes.begin(), shared->nodes.end(), nodes.begin(), nodes.end())) {
-      return shared->cut;
-    }
-  }
-  return 0;
+bool needs_shared_cut(const Node* command) {
+  return (IsA(command, CopyStmt) || IsA(command, CallStmt) || IsA(command, ExecuteStmt)) &&
+         !IsolationUsesXactSnapshot() && (is_clients_backend() || remote::can_relay()) && has_other_nodes() &&
+         command_calls_stable_reader(command);
+}
+
+MemoryContext with_shared_cut(Snapshot snapshot) {
+  MemoryContext memory = pg::new_context(CurrentMemoryContext, "colocate shared cut");
+  pg::in_context(memory, [&] { share_cut(snapshot); });
+  return memory;
 }
 
 void check_own_rows(const PlannedStmt* plan) {
@@ -220,10 +189,7 @@ void check_isolation(std::span<const NodeId> nodes) {
     }
     remote::connection_id(node);  // if it is still down, that is the better error
     remote::connection_id(kHomeNode);
-    ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-            errmsg("could not serialize access to node %s", catalog::node_name(node)),
-            errdetail("The node was not available when the transaction took its snapshot."),
-            errhint("Run the transaction again."));
+    refuse_late_node(node);
   }
 }
 
@@ -246,7 +212,7 @@ void import_cut(const char* snapshot) {
       std::none_of(remote::listings().begin(), remote::listings().end(), exports))
     return;
   for (const NodeId node : catalog::node_ids()) {
-    if (node == catalog::this_node() || !can_reach(node)) continue;
+    if (node == catalog::this_node() || !remote::can_reach(node)) continue;
     const Import import{remote::describe_call(node, import_service, Access::keep), exporter};
     remote::Call* call =
         remote::start_control(remote::Link::to(node), import_service, remote::bytes_of(import));

@@ -18,7 +18,7 @@ extern "C" {
 namespace colocate::txn {
 namespace {
 
-constexpr long kLauncherTickMs = 100;
+constexpr int64 kLauncherTickUs = 100'000;
 constexpr size_t kMostWorkers = 2;
 constexpr int64 kBetweenPassesUs = 500'000;
 constexpr int64 kRepeatUs = 1'000'000;
@@ -83,6 +83,7 @@ void start_process(Oid database) {
 struct Schedule {
   std::optional<int64> due;
   int64 last_started = 0;
+  bool has_new_wait = false;  // one that became overdue after that, and may have closed a cycle
   BackgroundWorkerHandle* worker = nullptr;
 };
 
@@ -95,6 +96,17 @@ void schedule(Oid database, int64 due) {
 
 void schedule_now(Oid database) { schedule(database, pg::steady_clock()); }
 
+int64 next_tick = 0;
+
+void schedule_for_wait(Oid database, int64 overdue_at) {
+  if (overdue_at > pg::steady_clock()) {
+    next_tick = std::min(next_tick, overdue_at);
+    return;
+  }
+  schedule_now(database);
+  schedules[database].has_new_wait |= overdue_at > schedules[database].last_started;
+}
+
 void collect_requests() {
   pg::Vector<Request> requests;
   requests.reserve(Mailbox::capacity());
@@ -104,7 +116,7 @@ void collect_requests() {
   });
   for (const Request& request : requests) schedule(request.database, request.due);
   each_database_in_doubt(kRecoverAfterUs, schedule_now);
-  each_database_with_long_wait(schedule_now);
+  each_lock_wait(schedule_for_wait);
 }
 
 bool database_exists(Oid database) {
@@ -124,7 +136,7 @@ void launch_due_workers() {
     }
     running += plan.worker != nullptr;
     if (plan.worker == nullptr && plan.due && *plan.due <= now &&
-        now - plan.last_started >= kBetweenPassesUs) {
+        (plan.has_new_wait || now - plan.last_started >= kBetweenPassesUs)) {
       due.emplace_back(*plan.due, database);
     }
   }
@@ -144,6 +156,7 @@ void launch_due_workers() {
       return;
     plan.due.reset();
     plan.last_started = now;
+    plan.has_new_wait = false;
     ++running;
   }
 }
@@ -159,12 +172,11 @@ void run_launcher() {
     });
   });
   for (;;) {
+    next_tick = pg::steady_clock() + kLauncherTickUs;
     collect_requests();
     launch_due_workers();
     MemoryContextReset(memory);
-    WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, kLauncherTickMs, PG_WAIT_EXTENSION);
-    ResetLatch(MyLatch);
-    CHECK_FOR_INTERRUPTS();
+    pg::nap(std::max<int64>(0, next_tick - pg::steady_clock()) / 1000 + 1);
     if (catchupInterruptPending) ProcessCatchupInterrupt();
     if (std::exchange(ConfigReloadPending, false)) ProcessConfigFile(PGC_SIGHUP);
   }
@@ -180,7 +192,9 @@ void run_pass(Oid database) {
   });
   if (active) {
     static bool has_long_wait;
-    each_database_with_long_wait([](Oid waiting) { has_long_wait |= waiting == MyDatabaseId; });
+    each_lock_wait([](Oid waiting, int64 overdue_at) {
+      has_long_wait |= waiting == MyDatabaseId && overdue_at <= pg::steady_clock();
+    });
     if (has_long_wait) break_deadlocks();
     resolve_leftovers();
     again |= retire_decisions();

@@ -2,6 +2,7 @@
 
 #include "colocate/catalog/cache.hpp"
 #include "colocate/pg/scan.hpp"
+#include "colocate/pg/server.hpp"
 #include "colocate/remote/frame.hpp"
 #include "colocate/txn/decisions.hpp"
 #include "colocate/txn/maintenance.hpp"
@@ -22,11 +23,7 @@ enum class Verdict : uint8 { undecided, commit, roll_back };
 // The log keeps growing, so each look at the standbys is against one position.
 bool log_is_replicated() {
   const XLogRecPtr position = GetFlushRecPtr(nullptr);
-  for (int attempt = 0; attempt < 50 && !is_replicated(position); ++attempt) {
-    WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 10, PG_WAIT_EXTENSION);
-    ResetLatch(MyLatch);
-    CHECK_FOR_INTERRUPTS();
-  }
+  for (int attempt = 0; attempt < 50 && !is_replicated(position); ++attempt) pg::nap(10);
   return is_replicated(position);
 }
 

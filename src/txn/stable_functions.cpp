@@ -1,8 +1,8 @@
 #include "colocate/txn/stable_functions.hpp"
 
 #include "colocate/catalog/cache.hpp"
-#include "colocate/pg/nodes.hpp"
 #include "colocate/pg/scan.hpp"
+#include "colocate/pg/walk.hpp"
 
 extern "C" {
 #include "catalog/pg_language.h"
@@ -12,14 +12,23 @@ extern "C" {
 namespace colocate::txn {
 namespace {
 
+// What a function may read.
+struct Reads {
+  static constexpr int kMany = 2;
+
+  int queries = 0;
+  bool elsewhere = false;
+};
+
 struct Function {
   Oid oid;
   std::string name;
-  std::optional<bool> reads;
+  std::optional<Reads> reads;
 };
 
 // Users' STABLE functions, by the hash value under which plans list them.
 std::unordered_multimap<uint32, Function> functions;
+std::unordered_map<Oid, bool> writes_that_call;  // by table
 bool functions_changed = true;
 bool tables_changed = false;
 
@@ -30,7 +39,8 @@ void refresh() {
     CacheRegisterRelcacheCallback([](Datum, Oid) { tables_changed = true; }, 0);
     return true;
   }();
-  if (std::exchange(tables_changed, false)) {
+  if (std::exchange(tables_changed, false) || functions_changed) {
+    writes_that_call.clear();
     for (auto& [hash, function] : functions) function.reads.reset();
   }
   if (!functions_changed) return;
@@ -48,25 +58,27 @@ void refresh() {
   functions_changed = false;
 }
 
-bool names_table_elsewhere(const char* word) {
-  pg::Vector<Oid> relations;
-  bool found = false;
+Reads reads_of_name(const char* word) {
+  Reads reads;
+  pg::Vector<Oid> tables;
   pg::scan(RelationRelationId, ClassNameNspIndexId,
            {{Anum_pg_class_relname, F_NAMEEQ, CStringGetDatum(word)}}, [&](pg::Row row) {
              const auto& relation = row.as<FormData_pg_class>();
              if (relation.oid < FirstNormalObjectId) return;
-             found |= relation.relkind == RELKIND_VIEW;
+             if (relation.relkind == RELKIND_VIEW) reads = {Reads::kMany, true};
              if (relation.relkind == RELKIND_RELATION || relation.relkind == RELKIND_PARTITIONED_TABLE)
-               relations.push_back(relation.oid);
+               tables.push_back(relation.oid);
            });
-  return found || std::any_of(relations.begin(), relations.end(), [](Oid relation) {
-           const catalog::TableKind kind = catalog::table(relation).kind;
-           return kind == catalog::TableKind::distributed ||
-                  (kind == catalog::TableKind::home && catalog::this_node() != kHomeNode);
-         });
+  for (const Oid table : tables) {
+    const catalog::TableKind kind = catalog::table(table).kind;
+    reads.queries = std::max(reads.queries, 1);
+    reads.elsewhere |= kind == catalog::TableKind::distributed ||
+                       (kind == catalog::TableKind::home && catalog::this_node() != kHomeNode);
+  }
+  return reads;
 }
 
-// Each name as PostgreSQL would fold it, and each quoted one as it is.
+// Each name as PostgreSQL would fold it, each quoted one as it is, and the semicolons.
 pg::Vector<const char*> words_of(Oid function) {
   const std::string_view source =
       TextDatumGetCString(OidFunctionCall1(F_PG_GET_FUNCTIONDEF, ObjectIdGetDatum(function)));
@@ -79,6 +91,7 @@ pg::Vector<const char*> words_of(Oid function) {
     const auto end =
         quoted ? std::find(++at, source.end(), '"') : std::find_if_not(at, source.end(), is_letter);
     const int length = static_cast<int>(end - at);
+    if (!quoted && *at == ';') words.push_back(";");
     if (length > 0)
       words.push_back(quoted ? pnstrdup(&*at, std::min(length, NAMEDATALEN - 1))
                              : downcase_truncate_identifier(&*at, length, false));
@@ -87,34 +100,142 @@ pg::Vector<const char*> words_of(Oid function) {
   return words;
 }
 
-bool reads_elsewhere(const Function& function, pg::Vector<Oid>& visited) {
-  if (std::find(visited.begin(), visited.end(), function.oid) != visited.end()) return false;
+Reads find_reads(const Function& function, pg::Vector<Oid>& visited) {
+  if (std::find(visited.begin(), visited.end(), function.oid) != visited.end()) return {Reads::kMany};
   visited.push_back(function.oid);
-  for (const char* word : words_of(function.oid)) {
-    if (strcmp(word, "execute") == 0 || names_table_elsewhere(word)) return true;
+  Reads all;
+  int in_statement = 0;
+  bool loops = false;
+  for (const std::string_view word : words_of(function.oid)) {
+    if (word == "execute") return {Reads::kMany, true};
+    if (word == ";") all.queries += std::exchange(in_statement, 0);
+    loops |= word == "loop";
+    Reads named = reads_of_name(word.data());
     for (const auto& [hash, other] : functions) {
-      if (other.name == word && reads_elsewhere(other, visited)) return true;
+      const Reads called = other.name == word ? find_reads(other, visited) : Reads{};
+      if (called.queries > 0) named = {Reads::kMany, named.elsewhere || called.elsewhere};
     }
+    in_statement = std::max(in_statement, named.queries);
+    all.elsewhere |= named.elsewhere;
   }
-  return false;
+  all.queries = (all.queries + in_statement) * (loops ? Reads::kMany : 1);
+  return all;
+}
+
+Reads& operator+=(Reads& sum, Reads more) {
+  return sum = {sum.queries + more.queries, sum.elsewhere || more.elsewhere};
+}
+
+Reads reads_of_hash(uint32 hash) {
+  Reads sum;
+  for (auto [entry, end] = functions.equal_range(hash); entry != end; ++entry) {
+    Function& function = entry->second;
+    pg::Vector<Oid> visited;
+    if (!function.reads) function.reads = find_reads(function, visited);
+    sum += *function.reads;
+  }
+  return sum;
+}
+
+Reads reads_of_function(Oid function) {
+  if (function < FirstNormalObjectId) return {};
+  return reads_of_hash(GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(function)));
+}
+
+Reads reads_of_expression(const void* expression) {
+  Reads sum;
+  pg::walk(expression, [&](Node* node, int) {
+    const auto add = [](Oid function, void* reads) {
+      *static_cast<Reads*>(reads) += reads_of_function(function);
+      return false;
+    };
+    check_functions_in_node(node, add, &sum);
+    return pg::Step::descend;
+  });
+  return sum;
+}
+
+// Before analysis, a call is only a name.
+bool add_reads_of_syntax(Node* node, void* sum) {
+  if (node == nullptr) return false;
+  for (const auto& [hash, function] : functions) {
+    if (IsA(node, FuncCall) && function.name == strVal(llast(castNode(FuncCall, node)->funcname)))
+      *static_cast<Reads*>(sum) += reads_of_hash(hash);
+  }
+  return raw_expression_tree_walker(node, pg::detail::callback<pg::detail::Walker>(add_reads_of_syntax), sum);
+}
+
+Reads reads_of_syntax(const void* syntax) {
+  Reads sum;
+  add_reads_of_syntax(pg::as_node(syntax), &sum);
+  return sum;
+}
+
+Reads reads_of_writing(Oid root, bool with_defaults) {
+  Reads sum;
+  const auto add = [&](const char* expression) {
+    if (expression != nullptr) sum += reads_of_expression(stringToNode(expression));
+  };
+  for (const Oid member : pg::each<Oid>(find_all_inheritors(root, AccessShareLock, nullptr))) {
+    Relation table = try_relation_open(member, AccessShareLock);
+    if (table == nullptr) continue;
+    for (int i = 0; table->trigdesc != nullptr && i < table->trigdesc->numtriggers; ++i) {
+      add(table->trigdesc->triggers[i].tgqual);
+      sum += reads_of_function(table->trigdesc->triggers[i].tgfoid);
+    }
+    if (const TupleConstr* rules = table->rd_att->constr) {
+      for (const ConstrCheck& check : std::span(rules->check, rules->num_check)) add(check.ccbin);
+      for (int i = 0; with_defaults && i < rules->num_defval; ++i) add(rules->defval[i].adbin);
+    }
+    relation_close(table, NoLock);
+  }
+  return sum;
+}
+
+bool writing_reads_elsewhere(Oid table) {
+  if (const auto known = writes_that_call.find(table); known != writes_that_call.end()) return known->second;
+  const bool reads = reads_of_writing(table, false).elsewhere;
+  return writes_that_call[table] = reads;
 }
 
 }  // namespace
 
 bool calls_stable_reader(const PlannedStmt* plan) {
   refresh();
+  if (functions.empty()) return false;
   for (const PlanInvalItem* item : pg::each<PlanInvalItem>(plan->invalItems)) {
-    const auto [begin, end] = functions.equal_range(item->hashValue);
-    for (auto entry = begin; item->cacheId == PROCOID && entry != end; ++entry) {
-      Function& function = entry->second;
-      if (!function.reads) {
-        pg::Vector<Oid> visited;
-        function.reads = reads_elsewhere(function, visited);
-      }
-      if (*function.reads) return true;
-    }
+    if (item->cacheId == PROCOID && reads_of_hash(item->hashValue).elsewhere) return true;
+  }
+  const bool writes = plan->commandType != CMD_SELECT || plan->hasModifyingCTE;
+  for (const Oid table : pg::each<Oid>(writes ? plan->relationOids : NIL)) {
+    if (writing_reads_elsewhere(table)) return true;
   }
   return false;
+}
+
+bool command_calls_stable_reader(const Node* command) {
+  refresh();
+  if (functions.empty()) return false;
+  if (IsA(command, CopyStmt)) {
+    const auto* copy = reinterpret_cast<const CopyStmt*>(command);
+    const Oid table = copy->is_from ? RangeVarGetRelid(copy->relation, NoLock, true) : InvalidOid;
+    return (table != InvalidOid && reads_of_writing(table, true).elsewhere) ||
+           reads_of_syntax(copy->whereClause).elsewhere;
+  }
+  if (IsA(command, ExecuteStmt))
+    return reads_of_syntax(reinterpret_cast<const ExecuteStmt*>(command)->params).elsewhere;
+  return reads_of_expression(reinterpret_cast<const CallStmt*>(command)->funcexpr->args).queries >=
+         Reads::kMany;
+}
+
+void keep_as_query(Query* expression) {
+  if (expression->commandType != CMD_SELECT || expression->rtable != NIL || expression->hasSubLinks ||
+      expression->jointree->quals != nullptr || !catalog::active()) {
+    return;
+  }
+  refresh();
+  if (reads_of_expression(expression->targetList).queries >= Reads::kMany)
+    expression->jointree->quals = makeBoolConst(true, false);
 }
 
 }  // namespace colocate::txn

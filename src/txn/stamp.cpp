@@ -1,22 +1,25 @@
 #include "colocate/txn/stamp.hpp"
 
+#include "colocate/catalog/cache.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/server.hpp"
+#include "colocate/remote/relay_request.hpp"
 #include "colocate/remote/served_transaction.hpp"
-#include "colocate/remote/server.hpp"
 #include "colocate/txn/in_doubt.hpp"
+#include "colocate/txn/shared_cut.hpp"
 
 namespace colocate::txn {
 namespace {
 
-// A node that has been quiet for less than this says so at once, before the others have done much in vain.
+// A node that has been undisturbed for less than this says so at once, before the others have done much in
+// vain.
 constexpr int64 kReportEarlyUs = 5'000;
 
 // The request that the statement's own handler sees.
 class StampedRequest final : public remote::Request {
  public:
   explicit StampedRequest(Request& outer)
-      : stamp(outer.body.get<Stamp>()), outer_(outer), must_report_(stamp.report_quiet) {
+      : stamp(outer.body.get<Stamp>()), outer_(outer), must_report_(stamp.wants_witness) {
     body = outer.body;
   }
 
@@ -28,13 +31,10 @@ class StampedRequest final : public remote::Request {
   std::optional<std::string_view> receive() override { return outer_.receive(); }
   bool abandoned() override { return outer_.abandoned(); }
 
-  void before_snapshot() { leftovers_ = stamp.gated && has_leftovers(); }
-
-  void after_snapshot() {
-    if (!must_report_) return;
+  void note_snapshot(const Witness& witness) {
     taken_at_ = pg::steady_clock();
-    quiet_us_ = quiet_for();
-    if (!stamp.gated && quiet_us_ >= kReportEarlyUs) return;
+    witness_ = witness;
+    if (witness.undisturbed_us >= kReportEarlyUs) return;
     report();
     flush();
   }
@@ -45,7 +45,7 @@ class StampedRequest final : public remote::Request {
     const bool repeatable =
         !remote::has_relayed() && (had_xid_ || !TransactionIdIsValid(GetTopTransactionIdIfAny()));
     outer_.reply(remote::bytes_of(
-        QuietReport{quiet_us_, taken_at_ ? pg::steady_clock() - taken_at_ : 0, repeatable, leftovers_}));
+        SnapshotReport{witness_, taken_at_ ? pg::steady_clock() - taken_at_ : 0, repeatable}));
   }
 
   const Stamp stamp;
@@ -55,9 +55,8 @@ class StampedRequest final : public remote::Request {
   Request& outer_;
   bool must_report_;
   const bool had_xid_ = TransactionIdIsValid(GetTopTransactionIdIfAny());
-  bool leftovers_ = false;
   int64 taken_at_ = 0;
-  int64 quiet_us_ = PG_INT64_MAX;  // a handler that takes no snapshot spoils no cut
+  Witness witness_{PG_INT64_MAX, PG_INT64_MAX};  // a handler that takes no snapshot spoils no cut
 };
 
 StampedRequest* current = nullptr;
@@ -77,11 +76,18 @@ Snapshot choose_snapshot(const Stamp& stamp, List* relations) {
   if (stamp.commands == Commands::callees) return stamp.own_snapshot;
   if (stamp.cut != 0) {
     if (Snapshot pinned = pinned_snapshot(stamp.cut)) return pinned;
+    if (stamp.cut_is_shared) refuse_late_node(catalog::this_node());
     if (!stamp.cut_is_optional) elog(ERROR, "the statement's snapshot is not on this node");
   }
   if (IsInParallelMode()) return GetActiveSnapshot();
   if (IsolationUsesXactSnapshot() && !stamp.crosscheck) return GetTransactionSnapshot();
-  if (!stamp.report_quiet) await_commits(stamp.in_flight, relations);
+  if (stamp.wants_witness) {
+    const Observation observation(stamp.horizon);
+    Snapshot snapshot = stamp.crosscheck ? GetLatestSnapshot() : GetTransactionSnapshot();
+    current->note_snapshot(observation.end());
+    return snapshot;
+  }
+  await_commits(stamp.horizon.in_flight, relations);
   return stamp.crosscheck ? GetLatestSnapshot() : GetTransactionSnapshot();
 }
 
@@ -114,11 +120,6 @@ const Stamp* enclosing_stamp(Snapshot snapshot) {
                                                                                       : nullptr;
 }
 
-Snapshot original_of(Snapshot snapshot) {
-  return is_statements(snapshot) && current->stamp.own_snapshot != nullptr ? current->stamp.own_snapshot
-                                                                           : snapshot;
-}
-
 StatementOnNode join_statement(List* relations) {
   if (current == nullptr) elog(ERROR, "the call belongs to no statement");
   const Stamp& stamp = current->stamp;
@@ -126,9 +127,7 @@ StatementOnNode join_statement(List* relations) {
   const CommandId sees_before = own_command(stamp, stamp.sees_before);
   if (stamp.writes) GetCurrentCommandId(true);
 
-  current->before_snapshot();
   Snapshot snapshot = choose_snapshot(stamp, relations);
-  current->after_snapshot();
   // The handler's first snapshot may be all that holds this backend's xmin.
   snapshot = RegisterSnapshot(snapshot);
   PopActiveSnapshot();
@@ -136,6 +135,9 @@ StatementOnNode join_statement(List* relations) {
   UnregisterSnapshot(snapshot);
   current->joined = GetActiveSnapshot();
   current->joined->curcid = sees_before;
+  const auto shared =
+      stamp.cut_is_shared ? SharedCut{stamp.cut, stamp.sees_before} : shared_cut(stamp.own_snapshot);
+  if (shared) attach_cut(current->joined, *shared);
 
   Snapshot crosscheck = stamp.own_crosscheck;
   if (stamp.crosscheck && stamp.commands != Commands::callees) crosscheck = GetTransactionSnapshot();

@@ -5,6 +5,7 @@
 #include "colocate/remote/participants.hpp"
 #include "colocate/txn/isolation.hpp"
 #include "colocate/txn/one_round_cut.hpp"
+#include "colocate/txn/shared_cut.hpp"
 
 extern "C" {
 #include "tcop/pquery.h"
@@ -19,10 +20,6 @@ bool needs_cut(const Reach& reach) {
   const bool one_other = reach.nodes.size() == 1 && reach.nodes[0] != catalog::this_node();
   return (reach.nodes.size() > 1 || (reach.lasting && one_other)) && !reach.blind &&
          !IsolationUsesXactSnapshot();
-}
-
-bool includes(std::span<const NodeId> nodes, NodeId node) {
-  return std::binary_search(nodes.begin(), nodes.end(), node);
 }
 
 // What statements have in common: a stamp for other nodes, and snapshots for this one.
@@ -41,9 +38,13 @@ class StampedStatement : public Statement {
                .commands = Commands::callees,
                .writes = stamp_.writes};
     } else if (stamp.cut == 0) {
-      stamp.in_flight = commits_in_flight(node);
+      stamp.horizon.in_flight = commits_in_flight(node);
     }
     return start_stamped(node, stamp, service, access, request);
+  }
+
+  remote::Call* start_here(LocalRead read, std::string_view request) override {
+    return read(request, snapshot_, crosscheck_);
   }
 
  protected:
@@ -76,43 +77,42 @@ class CoordinatedStatement final : public StampedStatement {
   CoordinatedStatement(Snapshot snapshot, Snapshot crosscheck, const Reach& reach)
       : StampedStatement(snapshot, crosscheck, reach) {
     check_isolation(reach.nodes);
-    stamp_.cut = shared_cut(snapshot, reach.nodes);
-    stamp_.cut_is_shared = stamp_.cut != 0;
+    if (const auto shared = shared_cut(snapshot)) {
+      stamp_.cut = shared->cut;
+      stamp_.cut_is_shared = true;
+    }
     if (stamp_.cut_is_shared || !needs_cut(reach)) return;
     nodes_.assign(reach.nodes.begin(), reach.nodes.end());
     stamp_.unpin = reach.one_round;
-    // This node's snapshot is in use from the start, so it could not be taken again. The word to leave a gate
-    // elsewhere could queue behind the statement's own call.
-    const bool gated = commits_are_likely();
-    if (reach.one_round && !reach.writes && !includes(nodes_, catalog::this_node()) &&
-        (!gated || gate_is_here())) {
+    if (reach.one_round && !reach.writes && !reads_standby(nodes_) && !IsInParallelMode()) {
       for (const NodeId node : nodes_) remote::connection_id(node);
-      one_round_ = pg::make_owned<OneRoundCut>(
-          [](void* self) { return static_cast<CoordinatedStatement*>(self)->cut(); }, this, gated);
-    } else {
-      cut();
+      one_round_ = pg::make_owned<OneRoundCut>(stamp_, nodes_);
+      return;
     }
+    stamp_.cut = take_cut(nodes_);
+    pg::on_reset(CurrentMemoryContext, [this] { release_cut(stamp_.cut, nodes_); });
+    read_own_rows_from_cut();
   }
 
   remote::Call* start(NodeId node, const remote::Service& service, Access access,
                       std::string_view request) override {
-    if (one_round_ != nullptr && access != Access::read) one_round_->give_up();
-    if (one_round_ != nullptr && one_round_->is_open())
-      return one_round_->start(node, stamp_, service, access, request);
-    if (one_round_ != nullptr && stamp_.cut == 0) elog(ERROR, "a statement of one round has begun another");
+    if (one_round_ != nullptr) {
+      if (access == Access::read && node != catalog::this_node())
+        return one_round_->start(node, service, request);
+      stamp_.cut = one_round_->give_up();
+      if (stamp_.cut == 0) elog(ERROR, "a statement of one round has begun another");
+      read_own_rows_from_cut();
+    }
     return StampedStatement::start(node, service, access, request);
+  }
+
+  remote::Call* start_here(LocalRead read, std::string_view request) override {
+    return one_round_ ? one_round_->start_here(read, request) : StampedStatement::start_here(read, request);
   }
 
   const Stamp& stamp() const { return stamp_; }
 
  private:
-  Stamp cut() {
-    stamp_.cut = take_cut(nodes_);
-    pg::on_reset(nodes_.get_allocator().context, [this] { release_cut(stamp_.cut, nodes_); });
-    read_own_rows_from_cut();
-    return stamp_;
-  }
-
   pg::Vector<NodeId> nodes_;
   OneRoundCut* one_round_ = nullptr;
 };
@@ -128,32 +128,20 @@ struct Begin {
   uint8 padding;
 };
 
-// By cut, the contexts of the statements that the coordinator has begun for nodes.
-std::unordered_map<CutId, MemoryContext> begun_for_nodes;
-
 void serve_begin(remote::Request& request) {
   const auto begin = request.body.get<Begin>();
   pg::Vector<NodeId> nodes;
   while (!request.body.empty()) nodes.push_back(request.body.get<NodeId>());
-  if (const auto ended = begun_for_nodes.find(begin.ended); ended != begun_for_nodes.end())
-    MemoryContextDelete(ended->second);
 
   CommandCounterIncrement();
   SnapshotData snapshot{};
   snapshot.curcid = begin.sees_before == InvalidCommandId ? GetCurrentCommandId(false) : begin.sees_before;
-  MemoryContext memory = pg::new_context(TopTransactionContext, "colocate statement of a node");
-  const Stamp stamp = pg::in_context(memory, [&] {
-    return pg::make<CoordinatedStatement>(&snapshot, nullptr,
-                                          Reach{nodes, NIL, false, begin.writes, begin.blind, begin.lasting})
-        ->stamp();
+  const Reach reach{nodes, NIL, false, begin.writes, begin.blind, begin.lasting};
+  hold_for_node(begin.ended, [&] {
+    const Stamp& stamp = pg::make<CoordinatedStatement>(&snapshot, nullptr, reach)->stamp();
+    request.reply(remote::bytes_of(stamp));
+    return stamp.cut;
   });
-  request.reply(remote::bytes_of(stamp));
-  if (stamp.cut == 0) {
-    MemoryContextDelete(memory);
-    return;
-  }
-  begun_for_nodes[stamp.cut] = memory;
-  pg::on_reset(memory, [cut = stamp.cut] { begun_for_nodes.erase(cut); });
 }
 
 const remote::Service begin_service("begin statement", serve_begin);
@@ -164,15 +152,18 @@ class RelayedStatement final : public StampedStatement {
       : StampedStatement(snapshot, crosscheck, reach) {
     if (reach.nodes.empty() || (reach.nodes.size() == 1 && reach.nodes[0] == catalog::this_node())) return;
     const Stamp* enclosing = reach.writes ? nullptr : enclosing_stamp(snapshot);
-    const bool has_cut = enclosing != nullptr && enclosing->cut_is_shared;
-    if (!has_cut && (needs_cut(reach) || !reach.one_round || IsolationUsesXactSnapshot())) {
+    const auto shared = shared_cut(snapshot);
+    if (shared && !(reach.writes && is_statements(snapshot))) {
+      stamp_.sees_before = stamp_.output = shared->sees_before;
+      stamp_.cut = shared->cut;
+      stamp_.cut_is_shared = true;
+    } else if (needs_cut(reach) || !reach.one_round || IsolationUsesXactSnapshot()) {
       begin_at_coordinator(reach, enclosing);
     } else if (enclosing != nullptr) {
       stamp_.sees_before = stamp_.output = enclosing->sees_before;
       stamp_.cut = enclosing->cut;
-      stamp_.cut_is_shared = has_cut;
       stamp_.cut_is_optional = true;
-      stamp_.in_flight.any = true;
+      stamp_.horizon.in_flight.any = true;
     } else {
       stamp_.commands = Commands::latest;
     }
@@ -180,9 +171,8 @@ class RelayedStatement final : public StampedStatement {
 
  private:
   void begin_at_coordinator(const Reach& reach, const Stamp* enclosing) {
-    static CutId last_ended = 0;
     remote::Writer request;
-    request.put(Begin{std::exchange(last_ended, 0), enclosing ? enclosing->sees_before : InvalidCommandId,
+    request.put(Begin{take_returned_cut(), enclosing ? enclosing->sees_before : InvalidCommandId,
                       reach.writes, reach.blind, reach.lasting});
     for (const NodeId node : reach.nodes) request.put(node);
     const bool crosscheck = stamp_.crosscheck;
@@ -191,8 +181,7 @@ class RelayedStatement final : public StampedStatement {
     stamp_.crosscheck = crosscheck;
     if (stamp_.cut == 0) return;
     read_own_rows_from_cut();
-    // The coordinator's word to unpin waits until the call that is being served has ended.
-    pg::on_reset(CurrentMemoryContext, [cut = stamp_.cut] { unpin(last_ended = cut); });
+    return_cut_on_reset(stamp_.cut);
   }
 };
 

@@ -9,4 +9,7 @@ namespace colocate::executor {
 bool run_routed_call(const CallStmt* call, ParamListInfo parameters, ProcessUtilityContext context,
                      DestReceiver* client);
 
+// The same call, with each argument worked out once.
+FuncExpr* with_values(const FuncExpr* call, ParamListInfo parameters);
+
 }  // namespace colocate::executor

@@ -30,4 +30,7 @@ void set_start_times(TimestampTz transaction, TimestampTz statement);
 // Microseconds on a clock that never steps back, and that all processes of this machine share.
 int64 steady_clock();
 
+// Waits that long, or until the latch is set, and serves interrupts.
+void nap(long milliseconds);
+
 }  // namespace colocate::pg

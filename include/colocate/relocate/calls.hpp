@@ -5,10 +5,10 @@
 
 namespace colocate::relocate {
 
+using remote::answer_of;
 using remote::ask_all;
 using remote::call_all;
 using remote::nodes_where;
-using remote::only_reply;
 using remote::reply_with;
 using remote::start_all;
 

@@ -112,6 +112,10 @@ bool serving();
 // The node that the client is connected to. A call to it runs in the client's own backend.
 NodeId coordinator();
 
+// Connects to `node` if need be. False if it is down, hung or out of connections. A standby reaches its own
+// node at the primary.
+bool can_reach(NodeId node);
+
 // Identifies the present connection to `node`, opening it if need be, so that callers can remember what its
 // backend has cached. Zero when calls to it are relayed or in-process, where nothing may be assumed.
 uint64 connection_id(NodeId node);

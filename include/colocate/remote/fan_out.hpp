@@ -20,13 +20,6 @@ void reply_with(Request& request, const T& value) {
   request.reply({reinterpret_cast<const char*>(&value), sizeof(T)});
 }
 
-template <class T>
-T only_reply(Call* call) {
-  const T value = Reader(call->next().value_or("")).get<T>();
-  call->finish();
-  return value;
-}
-
 // The calls are in the order of `nodes`. This node's starts last, since it may run to its end at once.
 inline pg::Vector<Call*> start_all(std::span<const NodeId> nodes, const Service& service, Access access,
                                    const Writer& request) {
@@ -45,7 +38,7 @@ template <class T>
 pg::Vector<T> ask_all(std::span<const NodeId> nodes, const Service& service, Access access,
                       const Writer& request) {
   pg::Vector<T> replies;
-  for (Call* call : start_all(nodes, service, access, request)) replies.push_back(only_reply<T>(call));
+  for (Call* call : start_all(nodes, service, access, request)) replies.push_back(answer_of<T>(call));
   return replies;
 }
 

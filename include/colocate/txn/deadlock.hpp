@@ -5,9 +5,9 @@
 
 namespace colocate::txn {
 
-// Calls `visit` with the database of each lock wait that has outlasted deadlock_timeout and may involve other
-// nodes. It reads only shared memory.
-void each_database_with_long_wait(void (*visit)(Oid));
+// Calls `visit` with the database of each lock wait that may involve other nodes, and the time, on
+// pg::steady_clock, at which the wait has lasted deadlock_timeout. It reads only shared memory.
+void each_lock_wait(void (*visit)(Oid database, int64 overdue_at));
 
 // Runs its own transactions.
 void break_deadlocks();

@@ -18,6 +18,6 @@ void require_replication();
 bool is_replicated(XLogRecPtr position);
 
 // Commits or rolls back a prepared transaction, in the transaction that is open.
-void finish_prepared(const CommitName& name, bool commit);
+void finish_prepared(const CommitName& name, bool commit, Ticket ticket = 0);
 
 }  // namespace colocate::txn

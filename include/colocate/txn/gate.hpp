@@ -35,7 +35,7 @@ void leave_after_commit(Ticket ticket);
 
 // The commits that a session may already have seen on some node, and that `node` may not have applied.
 struct CommitsInFlight {
-  std::array<CommitToken, 3> tokens;  // zero where unused
+  std::array<CommitToken, 7> tokens;  // zero where unused
   uint64 any;                         // there are more, or the gate is elsewhere
 
   bool includes(CommitToken token) const {
@@ -44,7 +44,11 @@ struct CommitsInFlight {
 };
 CommitsInFlight commits_in_flight(NodeId node);
 
-// When this server's gate last let a commit in, on pg::steady_clock.
-int64 last_commit_at();
+// The commits that the gate has let in so far. Their tickets are in the order of their entry.
+struct Horizon {
+  Ticket newest;  // zero if it is not known
+  CommitsInFlight in_flight;
+};
+Horizon read_horizon();
 
 }  // namespace colocate::txn

@@ -26,11 +26,20 @@ void remove_in_doubt(CommitToken token);
 // wrote to them. Raises an error if a leftover stays.
 void await_commits(const CommitsInFlight& in_flight, List* relations);
 
+// Waits for all parts of those commits, the coordinator's own too, until they have ended or are leftovers.
+void await_all_parts(const CommitsInFlight& in_flight);
+
 bool has_leftovers();
 void await_leftovers();
 
 // How long this node has had no part in any distributed commit, in microseconds.
 int64 quiet_for();
+
+// Call before a part becomes visible. Recovery does not know the commit's ticket, and gives zero.
+void note_applying(Ticket ticket);
+
+// For how long, at least, this node has applied no commit that entered the gate after `ticket`.
+int64 nothing_applied_after(Ticket ticket);
 
 // Changes whenever a prepared part comes or goes.
 uint64 in_doubt_version();

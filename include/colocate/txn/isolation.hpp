@@ -10,9 +10,11 @@ namespace colocate::txn {
 // Returns null, or a context that must last as long as the query.
 MemoryContext before_query(QueryDesc* query);
 
-// The cut that a query has taken for itself and its STABLE functions, which all run under `snapshot`. Zero
-// unless there is one and it covers `nodes`.
-CutId shared_cut(Snapshot snapshot, std::span<const NodeId> nodes);
+// Whether a utility command evaluates STABLE functions outside any query, and so needs a shared cut for them.
+bool needs_shared_cut(const Node* command);
+
+// Shares a cut (shared_cut.hpp) for as long as the returned context lasts.
+MemoryContext with_shared_cut(Snapshot snapshot);
 
 // Raises an error unless a transaction above READ COMMITTED can keep its promise on `nodes`.
 void check_isolation(std::span<const NodeId> nodes);

@@ -1,10 +1,6 @@
-// A read of several nodes that pins no snapshots. Each node takes its own as the call arrives, and reports on
-// it.
-//
-// Without the gate, the report comes with the first rows and says how long the node has had no part in a
-// distributed commit. If all were quiet from before the first call was sent, the snapshots are a cut. With
-// the gate, the reports come at once, and the gate is held until they are in. If the snapshots are no cut,
-// the calls are made again on pinned ones, before any row is used.
+// A read of several nodes that pins no snapshots. Each node takes its own as the call arrives, and its
+// witness (cut_check.hpp) comes with the first rows. If the snapshots are no cut, the calls are made again
+// before any row is used, in the end on pinned ones.
 #pragma once
 
 #include "colocate/pg/memory.hpp"
@@ -14,35 +10,34 @@ namespace colocate::txn {
 
 class OneRoundCut {
  public:
-  // `take_cut` returns the stamp for pinned snapshots.
-  using Fallback = Stamp (*)(void* statement);
-  OneRoundCut(Fallback take_cut, void* statement, bool gated)
-      : take_cut_(take_cut), statement_(statement), gated_(gated) {}
-
+  // `stamp` has no cut. `nodes` are connected, and outlive this object.
+  OneRoundCut(const Stamp& stamp, std::span<const NodeId> nodes) : stamp_(stamp), nodes_(nodes) {}
   ~OneRoundCut();
 
-  // Whether start() may still be used.
-  bool is_open() const { return !settled_; }
+  remote::Call* start(NodeId node, const remote::Service& service, std::string_view request);
+  remote::Call* start_here(Statement::LocalRead read, std::string_view request);
 
-  remote::Call* start(NodeId node, Stamp stamp, const remote::Service& service, remote::Access access,
-                      std::string_view request);
-
-  // Makes the calls again on pinned snapshots, unless they have been checked.
-  void give_up();
+  // Makes the calls again on pinned snapshots, unless they have been checked. Returns the cut, if there is
+  // one.
+  CutId give_up();
 
  private:
   class Attempt;
 
+  remote::Call* add(Attempt* attempt);
+  void begin(Attempt& attempt);
+  bool is_cut();
   void check();
-  void retry(bool repeatable);
   void settle();
 
-  const Fallback take_cut_;
-  void* const statement_;
-  const bool gated_;
-  std::optional<Ticket> ticket_;
+  Stamp stamp_;
+  const std::span<const NodeId> nodes_;
   pg::Vector<Attempt*> attempts_;
-  int64 started_at_ = 0;
+  std::optional<CutCheck> check_;
+  CutId own_pin_ = 0;
+  Witness own_witness_{};
+  int64 own_pinned_at_ = 0;
+  const bool had_written_ = TransactionIdIsValid(GetTopTransactionIdIfAny());
   bool settled_ = false;
 };
 

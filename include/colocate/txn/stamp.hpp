@@ -15,9 +15,9 @@ enum class Commands : uint8 {
 };
 
 struct Stamp {
-  CommitsInFlight in_flight;  // to wait for, if there is no cut
-  CutId cut;                  // or zero
-  Snapshot own_snapshot;      // for an in-process call
+  Horizon horizon;        // the commits to wait for, if there is no cut
+  CutId cut;              // or zero
+  Snapshot own_snapshot;  // for an in-process call
   Snapshot own_crosscheck;
   CommandId sees_before;
   CommandId output;
@@ -26,20 +26,18 @@ struct Stamp {
   bool writes;
   bool crosscheck;
   bool unpin;            // the statement makes no other call to this node
-  bool report_quiet;     // the first reply is a QuietReport
-  bool gated;            // and the gate is held until it arrives
+  bool wants_witness;    // the first reply is a SnapshotReport
   bool cut_is_shared;    // it is of all nodes, for STABLE functions to use too
   bool cut_is_optional;  // it is an enclosing statement's, which may not have reached this node
-  uint8 padding[4];
+  uint8 padding[5];
 };
 
 // Lets the coordinator tell whether snapshots that were not pinned are a cut.
-struct QuietReport {
-  int64 quiet_us;   // before the snapshot, the node had had no part in a distributed commit for this long
+struct SnapshotReport {
+  Witness witness;
   int64 age_us;     // of the snapshot
   bool repeatable;  // the call has changed nothing so far
-  bool leftovers;
-  uint8 padding[6];
+  uint8 padding[7];
 };
 
 // Starts a call whose handler can join_statement.
@@ -52,8 +50,5 @@ const Stamp* enclosing_stamp(Snapshot snapshot);
 
 // Whether join_statement made `snapshot`, for the call being served.
 bool is_statements(Snapshot snapshot);
-
-// The snapshot of the in-process statement that `snapshot` is a copy of, or else itself.
-Snapshot original_of(Snapshot snapshot);
 
 }  // namespace colocate::txn

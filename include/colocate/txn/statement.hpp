@@ -23,12 +23,16 @@ class Statement {
   // `snapshot` is the statement's own. `crosscheck` is set for a foreign key's check, as in QueryDesc.
   static Statement* begin(Snapshot snapshot, Snapshot crosscheck, const Reach& reach);
 
-  // The snapshot for this node's own rows: the one given, or the cut's.
+  // The snapshot for this node's own rows: the one given, or the cut's. Not for a statement of one round.
   virtual Snapshot local_snapshot() const = 0;
 
   // Like remote::start, for a handler that calls join_statement.
   virtual remote::Call* start(NodeId node, const remote::Service& service, remote::Access access,
                               std::string_view request) = 0;
+
+  // The same for a read of this node's rows that yields them as they are asked for. Start it last.
+  using LocalRead = remote::Call* (*)(std::string_view request, Snapshot snapshot, Snapshot crosscheck);
+  virtual remote::Call* start_here(LocalRead read, std::string_view request) = 0;
 
  protected:
   ~Statement() = default;
