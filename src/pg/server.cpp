@@ -67,6 +67,10 @@ void set_start_times(TimestampTz transaction, TimestampTz statement) {
   ParallelWorkerNumber = worker;
 }
 
+List* table_and_descendants(Oid oid, LOCKMODE lock) {
+  return get_rel_relkind(oid) == '\0' ? NIL : find_all_inheritors(oid, lock, nullptr);
+}
+
 void nap(long milliseconds) {
   WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds, PG_WAIT_EXTENSION);
   ResetLatch(MyLatch);

@@ -121,7 +121,7 @@ bool is_listed(CommitToken token) {
 // A prepared transaction keeps its locks, and they tell what it wrote.
 bool wrote_to(const Part& part, List* relations) {
   for (const Oid relation : pg::each<Oid>(relations)) {
-    for (const Oid member : pg::each<Oid>(find_all_inheritors(relation, NoLock, nullptr))) {
+    for (const Oid member : pg::each<Oid>(pg::table_and_descendants(relation, NoLock))) {
       LOCKTAG lock;
       SET_LOCKTAG_RELATION(lock, MyDatabaseId, member);
       int count;

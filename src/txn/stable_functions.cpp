@@ -2,6 +2,7 @@
 
 #include "colocate/catalog/cache.hpp"
 #include "colocate/pg/scan.hpp"
+#include "colocate/pg/server.hpp"
 #include "colocate/pg/walk.hpp"
 
 extern "C" {
@@ -176,7 +177,7 @@ Reads reads_of_writing(Oid root, bool with_defaults) {
   const auto add = [&](const char* expression) {
     if (expression != nullptr) sum += reads_of_expression(stringToNode(expression));
   };
-  for (const Oid member : pg::each<Oid>(find_all_inheritors(root, AccessShareLock, nullptr))) {
+  for (const Oid member : pg::each<Oid>(pg::table_and_descendants(root, AccessShareLock))) {
     Relation table = try_relation_open(member, AccessShareLock);
     if (table == nullptr) continue;
     for (int i = 0; table->trigdesc != nullptr && i < table->trigdesc->numtriggers; ++i) {

@@ -24,6 +24,9 @@ bool sync_comes_next();
 // Whether the transaction `xid`, prepared or not, is the one that holds locks under `id`.
 bool runs_as(TransactionId xid, VirtualTransactionId id);
 
+// Empty if `oid` is not a relation's: a plan's relationOids lists each constant of type oid too.
+List* table_and_descendants(Oid oid, LOCKMODE lock);
+
 // Sets now() and statement_timestamp().
 void set_start_times(TimestampTz transaction, TimestampTz statement);
 
