@@ -92,7 +92,7 @@ bool lock_if_free(std::span<const NodeId> nodes, List* relations) {
   put_relations(request, relations);
   const auto lock = [&] {
     return std::ranges::all_of(nodes, [&](NodeId node) {
-      return remote::only_reply<bool>(
+      return remote::answer_of<bool>(
           remote::start(node, kLockFreeRelations, remote::Access::write, request.view()));
     });
   };
