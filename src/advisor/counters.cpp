@@ -4,15 +4,10 @@
 #include "colocate/core/statement_text.hpp"
 #include "colocate/executor/fragment_scan.hpp"
 #include "colocate/executor/routing.hpp"
-#include "colocate/pg/boundary.hpp"
 #include "colocate/pg/names.hpp"
 #include "colocate/pg/nodes.hpp"
+#include "colocate/pg/shared_memory.hpp"
 #include "colocate/planner/route.hpp"
-
-extern "C" {
-#include "storage/lwlock.h"
-#include "storage/shmem.h"
-}
 
 namespace colocate::advisor {
 
@@ -20,11 +15,24 @@ bool track_statistics = true;
 
 namespace {
 
-Counters* shared = nullptr;
-shmem_request_hook_type next_request = nullptr;
-shmem_startup_hook_type next_startup = nullptr;
-ExecutorStart_hook_type next_start = nullptr;
-ExecutorEnd_hook_type next_end = nullptr;
+class CountersArea : pg::SharedArea {
+ public:
+  CountersArea()
+      : SharedArea(
+            "colocate statistics", [] { return sizeof(Counters); }, initialize) {}
+
+  Counters& get() const { return *static_cast<Counters*>(memory_); }
+
+ private:
+  static void initialize(void* memory) {
+    auto* all = static_cast<Counters*>(memory);
+    all->statements.initialize();
+    all->tenants.initialize();
+    all->nodes.initialize();
+  }
+};
+
+CountersArea area;
 
 std::string_view text_of(const QueryDesc& query) {
   const std::string_view all = query.sourceText ? query.sourceText : "";
@@ -121,7 +129,7 @@ void count_tenant(const executor::Summary& summary, const Usage& usage) {
     entry.tenant.assign(tenant_text(summary.key));
   };
   const CounterKey key{static_cast<uint64>(summary.group) << 32 | summary.token, MyDatabaseId, GetUserId()};
-  shared->tenants.update(key, period, describe, [&](TenantCounters& entry) {
+  counters().tenants.update(key, period, describe, [&](TenantCounters& entry) {
     entry.advance_to(period);
     for (Usage* sum : {&entry.total, &entry.this_period}) {
       sum->calls += usage.calls;
@@ -160,7 +168,7 @@ void count(const QueryDesc& query) {
     entry.tables.assign(distributed_tables(*query.plannedstmt));
   };
   const CounterKey key{shape + 2 * static_cast<uint64>(reach), MyDatabaseId, GetUserId()};
-  shared->statements.update(key, period, describe, [&](StatementCounters& entry) {
+  counters().statements.update(key, period, describe, [&](StatementCounters& entry) {
     ++entry.calls;
     entry.multi_node_calls += nodes.size() > 1 ? 1 : 0;
     entry.nodes += std::ssize(nodes);
@@ -168,61 +176,33 @@ void count(const QueryDesc& query) {
     entry.milliseconds += milliseconds;
   });
   for (const NodeId node : nodes) {
-    shared->nodes.update(
+    counters().nodes.update(
         {static_cast<uint64>(node), MyDatabaseId, InvalidOid}, period,
         [&](NodeCounters& entry) { entry.node = node; }, [](NodeCounters& entry) { ++entry.calls; });
   }
   if (!replicated && summary->has_key) count_tenant(*summary, {1, tables.any_written ? 0 : 1, milliseconds});
 }
 
-void start_executor(QueryDesc* query, int eflags) {
-  (next_start ? next_start : standard_ExecutorStart)(query, eflags);
-  if (!track_statistics || query->totaltime != nullptr || (eflags & EXEC_FLAG_EXPLAIN_ONLY) != 0) return;
-  pg::boundary([&] {
-    if (!is_counted(*query)) return;
-    // Other extensions share this instrument, and expect all of its counters.
-    query->totaltime =
-        pg::in_context(query->estate->es_query_cxt, [] { return InstrAlloc(1, INSTRUMENT_ALL, false); });
-  });
-}
-
-void end_executor(QueryDesc* query) {
-  if (track_statistics && query->totaltime != nullptr &&
-      (query->estate->es_top_eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0) {
-    pg::boundary([&] {
-      if (is_counted(*query)) pg::in_context(query->estate->es_query_cxt, [&] { count(*query); });
-    });
-  }
-  (next_end ? next_end : standard_ExecutorEnd)(query);
-}
-
-void request_memory() {
-  if (next_request) next_request();
-  RequestAddinShmemSpace(sizeof(Counters));
-}
-
-void attach_memory() {
-  if (next_startup) next_startup();
-  bool found;
-  LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-  shared = static_cast<Counters*>(ShmemInitStruct("colocate statistics", sizeof(Counters), &found));
-  if (!found) {
-    shared->statements.initialize();
-    shared->tenants.initialize();
-    shared->nodes.initialize();
-  }
-  LWLockRelease(AddinShmemInitLock);
-}
-
 }  // namespace
 
-void install_counters() {
-  next_request = std::exchange(shmem_request_hook, request_memory);
-  next_startup = std::exchange(shmem_startup_hook, attach_memory);
-  next_start = std::exchange(ExecutorStart_hook, start_executor);
-  next_end = std::exchange(ExecutorEnd_hook, end_executor);
+void start_timed(QueryDesc* query, int eflags, ExecutorStart_hook_type next) {
+  next(query, eflags);
+  if (!track_statistics || query->totaltime != nullptr || (eflags & EXEC_FLAG_EXPLAIN_ONLY) != 0 ||
+      !is_counted(*query)) {
+    return;
+  }
+  // Other extensions share this instrument, and expect all of its counters.
+  query->totaltime =
+      pg::in_context(query->estate->es_query_cxt, [] { return InstrAlloc(1, INSTRUMENT_ALL, false); });
 }
 
-Counters& counters() { return *shared; }
+void count_statement(QueryDesc* query) {
+  if (track_statistics && query->totaltime != nullptr &&
+      (query->estate->es_top_eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0 && is_counted(*query)) {
+    pg::in_context(query->estate->es_query_cxt, [&] { count(*query); });
+  }
+}
+
+Counters& counters() { return area.get(); }
 
 }  // namespace colocate::advisor

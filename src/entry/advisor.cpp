@@ -27,7 +27,6 @@ void install_advisor() {
   DefineCustomBoolVariable("colocate.track_statistics", "Counts statements by shape, tenant and node.",
                            nullptr, &advisor::track_statistics, true, PGC_SUSET, 0, nullptr, nullptr,
                            nullptr);
-  advisor::install_counters();
 }
 
 COLOCATE_FUNCTION(design_check) {

@@ -9,6 +9,7 @@
 #include "colocate/ddl/worker_commands.hpp"
 #include "colocate/entry/arguments.hpp"
 #include "colocate/entry/install.hpp"
+#include "colocate/entry/steps.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/names.hpp"
 #include "colocate/pg/result_set.hpp"
@@ -21,25 +22,10 @@ namespace colocate::entry {
 namespace {
 
 object_access_hook_type next_object_access = nullptr;
-ExecutorStart_hook_type next_executor_start = nullptr;
-
-void process_utility(PlannedStmt* plan, const char* source, bool read_only_tree,
-                     ProcessUtilityContext context, ParamListInfo parameters, QueryEnvironment* environment,
-                     DestReceiver* destination, QueryCompletion* completion) {
-  pg::boundary([&] {
-    ddl::process_utility({ddl::next_utility_hook, plan, source, read_only_tree, context, parameters,
-                          environment, destination, completion});
-  });
-}
 
 void object_access(ObjectAccessType access, Oid catalog, Oid object, int part, void* detail) {
   if (next_object_access) next_object_access(access, catalog, object, part, detail);
   pg::boundary([&] { ddl::on_object_access(access, {catalog, object, part}, detail); });
-}
-
-void executor_start(QueryDesc* statement, int flags) {
-  pg::boundary(ddl::catch_up_with_truncate);
-  next_executor_start(statement, flags);
 }
 
 // The DDL hook takes the labels that mean something, except under pg_upgrade, which brings the metadata too.
@@ -70,12 +56,13 @@ const char* argument_text(FunctionCallInfo fcinfo, int position, Oid type) {
 
 }  // namespace
 
+void start_after_truncate(QueryDesc* query, int eflags, ExecutorStart_hook_type next) {
+  ddl::catch_up_with_truncate();
+  next(query, eflags);
+}
+
 void install_ddl() {
-  ddl::next_utility_hook = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
-  ProcessUtility_hook = process_utility;
   next_object_access = std::exchange(object_access_hook, object_access);
-  next_executor_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
-  ExecutorStart_hook = executor_start;
   register_label_provider(catalog::kPlacementLabel, check_placement_label);
   register_label_provider(ddl::kSchemaLabel, check_schema_label);
   // Both names share the variable, so the one that was set last counts.

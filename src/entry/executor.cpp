@@ -1,5 +1,6 @@
 // The hooks, settings and SQL functions that run distributed plans.
 #include "colocate/entry/install.hpp"
+#include "colocate/entry/steps.hpp"
 #include "colocate/executor/aggregates.hpp"
 #include "colocate/executor/estimates.hpp"
 #include "colocate/executor/explain.hpp"
@@ -13,26 +14,9 @@
 namespace colocate::entry {
 namespace {
 
-ExecutorStart_hook_type next_executor_start;
-ProcessUtility_hook_type next_utility;
 create_upper_paths_hook_type next_upper_paths;
 set_rel_pathlist_hook_type next_scan_paths;
 get_relation_stats_hook_type next_statistics;
-
-void on_executor_start(QueryDesc* query, int eflags) {
-  pg::boundary([&] { executor::start_statement(query, eflags, next_executor_start); });
-}
-
-void on_utility(PlannedStmt* statement, const char* text, bool read_only_tree, ProcessUtilityContext context,
-                ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* receiver,
-                QueryCompletion* completion) {
-  const auto run = [&] {
-    next_utility(statement, text, read_only_tree, context, parameters, environment, receiver, completion);
-  };
-  if (!IsA(statement->utilityStmt, ExplainStmt)) return run();
-  pg::boundary(
-      [&] { executor::with_explain_options(castNode(ExplainStmt, statement->utilityStmt), std::ref(run)); });
-}
 
 void on_upper_paths(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output,
                     void* extra) {
@@ -52,6 +36,11 @@ bool on_statistics(PlannerInfo* root, RangeTblEntry* entry, AttrNumber column, V
 
 }  // namespace
 
+void run_explain(const pg::Utility& utility) {
+  const auto* explain = pg::try_cast<ExplainStmt>(utility.statement());
+  explain ? executor::with_explain_options(explain, [&] { utility.run(); }) : utility.run();
+}
+
 void install_executor() {
   DefineCustomBoolVariable("colocate.single_node_only",
                            "Makes a statement fail if it would reach more than one node.", nullptr,
@@ -62,10 +51,6 @@ void install_executor() {
                           executor::max_intermediate_result_size, -1, INT_MAX, PGC_USERSET, GUC_UNIT_KB,
                           nullptr, nullptr, nullptr);
 
-  next_executor_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
-  ExecutorStart_hook = on_executor_start;
-  next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
-  ProcessUtility_hook = on_utility;
   next_upper_paths = std::exchange(create_upper_paths_hook, on_upper_paths);
   next_scan_paths = std::exchange(set_rel_pathlist_hook, on_scan_paths);
   next_statistics = std::exchange(get_relation_stats_hook, on_statistics);

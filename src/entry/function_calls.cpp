@@ -1,32 +1,21 @@
 // create_distributed_function, and the hooks that send such calls to their key's owner.
 #include "colocate/catalog/routed_functions.hpp"
 #include "colocate/entry/install.hpp"
+#include "colocate/entry/steps.hpp"
 #include "colocate/executor/procedure_call.hpp"
 #include "colocate/pg/boundary.hpp"
 
 namespace colocate::entry {
-namespace {
 
-ProcessUtility_hook_type next_utility = nullptr;
-
-void process_utility(PlannedStmt* plan, const char* text, bool read_only, ProcessUtilityContext context,
-                     ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* client,
-                     QueryCompletion* completion) {
-  const auto run_routed = [&] {
-    const auto* call = reinterpret_cast<const CallStmt*>(plan->utilityStmt);
-    return catalog::active() && executor::run_routed_call(call, parameters, context, client);
-  };
-  if (IsA(plan->utilityStmt, CallStmt) && pg::boundary(run_routed)) return;
-  (next_utility ? next_utility : standard_ProcessUtility)(plan, text, read_only, context, parameters,
-                                                          environment, client, completion);
+void run_procedure(const pg::Utility& utility) {
+  const auto* call = reinterpret_cast<const CallStmt*>(utility.statement());
+  const bool routed =
+      IsA(call, CallStmt) && catalog::active() &&
+      executor::run_routed_call(call, utility.parameters, utility.context, utility.destination);
+  if (!routed) utility.run();
 }
 
-}  // namespace
-
-void install_function_calls() {
-  catalog::register_function_labels();
-  next_utility = std::exchange(ProcessUtility_hook, process_utility);
-}
+void install_function_calls() { catalog::register_function_labels(); }
 
 COLOCATE_FUNCTION(create_distributed_function) {
   if (PG_ARGISNULL(0))

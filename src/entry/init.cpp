@@ -12,7 +12,6 @@ PGDLLEXPORT void _PG_init() {
             errmsg("colocate must be loaded when the server starts"),
             errhint("Add colocate to shared_preload_libraries and restart the server."));
   }
-  // A hook that is installed later runs earlier.
   colocate::pg::boundary([] {
     install_catalog();
     install_function_calls();
@@ -23,6 +22,7 @@ PGDLLEXPORT void _PG_init() {
     install_relocation();
     install_advisor();
     install_transactions();
+    install_statement_hooks();
   });
 }
 }

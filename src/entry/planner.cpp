@@ -3,24 +3,14 @@
 #include "colocate/pg/boundary.hpp"
 #include "colocate/planner/cursor_rows.hpp"
 #include "colocate/planner/plan.hpp"
-#include "colocate/planner/route.hpp"
 #include "colocate/planner/settings.hpp"
 #include "colocate/planner/shape.hpp"
 
 namespace colocate::entry {
 namespace {
 
-ExecutorStart_hook_type next_executor_start;
 set_rel_pathlist_hook_type next_paths;
 needs_fmgr_hook_type next_needs_fmgr;
-
-PlannedStmt* on_plan(Query* query, const char* text, int cursor_options, ParamListInfo parameters) {
-  return pg::boundary([&] { return planner::plan_statement(query, text, cursor_options, parameters); });
-}
-
-void on_executor_start(QueryDesc* query, int eflags) {
-  pg::boundary([&] { planner::start_chosen_plan(query, eflags, next_executor_start); });
-}
 
 void on_paths(PlannerInfo* root, RelOptInfo* relation, Index index, RangeTblEntry* entry) {
   if (next_paths) next_paths(root, relation, index, entry);
@@ -68,10 +58,6 @@ void define_settings() {
 void install_planner() {
   define_settings();
   planner::Shape::install_callbacks();
-  planner::next_planner = planner_hook ? planner_hook : standard_planner;
-  planner_hook = on_plan;
-  next_executor_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
-  ExecutorStart_hook = on_executor_start;
   next_paths = std::exchange(set_rel_pathlist_hook, on_paths);
   next_needs_fmgr = std::exchange(needs_fmgr_hook, on_needs_fmgr);
 }

@@ -1,6 +1,7 @@
 // The hooks and settings of placement changes.
 #include "colocate/ddl/relocation_hooks.hpp"
 #include "colocate/entry/install.hpp"
+#include "colocate/entry/steps.hpp"
 #include "colocate/executor/ownership_filter.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/utility.hpp"
@@ -18,24 +19,8 @@ extern "C" {
 namespace colocate::entry {
 namespace {
 
-planner_hook_type next_planner = nullptr;
-ExecutorStart_hook_type next_executor_start = nullptr;
-ProcessUtility_hook_type next_utility = nullptr;
-
 // A utility statement takes its snapshot before it plans its query, and so before it waits at the gate.
 bool utility_query_is_next = false;
-
-PlannedStmt* plan(Query* query, const char* text, int options, ParamListInfo parameters) {
-  return pg::boundary(
-      [&] { return executor::plan_behind_gate(query, text, options, parameters, next_planner); });
-}
-
-void start_executor(QueryDesc* statement, int flags) {
-  if (std::exchange(utility_query_is_next, false))
-    pg::boundary([&] { executor::renew_snapshot_after_switch(statement); });
-  next_executor_start(statement, flags);
-  pg::boundary([&] { executor::check_snapshot_follows_switch(statement); });
-}
 
 // COPY has no plan to hold the gate, and takes its snapshot before it waits for any lock.
 void copy_table(const CopyStmt* copy, const pg::Utility& utility) {
@@ -63,28 +48,6 @@ bool runs_one_query(const Node* statement) {
          IsA(statement, ExecuteStmt) || IsA(statement, CreateTableAsStmt);
 }
 
-void run_utility(const pg::Utility& utility) {
-  const Node* statement = utility.statement();
-  if (!IsTransactionState() || !catalog::active()) return utility.run();
-  if (const auto* copy = reinterpret_cast<const CopyStmt*>(statement);
-      IsA(statement, CopyStmt) && copy->relation) {
-    return copy_table(copy, utility);
-  }
-  if (const auto* truncate = pg::try_cast<TruncateStmt>(statement)) await_rest_for(truncate);
-  if (!runs_one_query(statement)) return utility.run();
-  utility_query_is_next = true;
-  pg::with_cleanup([&] { utility.run(); }, [] { utility_query_is_next = false; });
-}
-
-void process_utility(PlannedStmt* statement, const char* text, bool read_only_tree,
-                     ProcessUtilityContext context, ParamListInfo parameters, QueryEnvironment* environment,
-                     DestReceiver* destination, QueryCompletion* completion) {
-  pg::boundary([&] {
-    run_utility({next_utility, statement, text, read_only_tree, context, parameters, environment, destination,
-                 completion});
-  });
-}
-
 void place_for_ddl(Oid relid, const catalog::Placement& placement) {
   const relocate::Relocation relocation{.tables = {{relid, placement}}};
   relocate::lock_for(relocation);
@@ -109,17 +72,30 @@ void define_settings() {
 
 }  // namespace
 
+void start_after_switch(QueryDesc* query, int eflags, ExecutorStart_hook_type next) {
+  if (std::exchange(utility_query_is_next, false)) executor::renew_snapshot_after_switch(query);
+  next(query, eflags);
+  executor::check_snapshot_follows_switch(query);
+}
+
+void run_after_switch(const pg::Utility& utility) {
+  const Node* statement = utility.statement();
+  if (!IsTransactionState() || !catalog::active()) return utility.run();
+  if (const auto* copy = reinterpret_cast<const CopyStmt*>(statement);
+      IsA(statement, CopyStmt) && copy->relation) {
+    return copy_table(copy, utility);
+  }
+  if (const auto* truncate = pg::try_cast<TruncateStmt>(statement)) await_rest_for(truncate);
+  if (!runs_one_query(statement)) return utility.run();
+  utility_query_is_next = true;
+  pg::with_cleanup([&] { utility.run(); }, [] { utility_query_is_next = false; });
+}
+
 void install_relocation() {
   define_settings();
   executor::install_moving_tables();
   txn::on_maintenance(relocate::resume_job);
   ddl::relocation_hooks = {.place = place_for_ddl, .await_rest = relocate::await_rest};
-  next_planner = planner_hook ? planner_hook : standard_planner;
-  planner_hook = plan;
-  next_executor_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
-  ExecutorStart_hook = start_executor;
-  next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
-  ProcessUtility_hook = process_utility;
 }
 
 COLOCATE_FUNCTION(owns_row) { PG_RETURN_BOOL(executor::owns_row(fcinfo)); }

@@ -1,5 +1,6 @@
 // The hooks and settings of connections and transactions.
 #include "colocate/entry/install.hpp"
+#include "colocate/entry/steps.hpp"
 #include "colocate/executor/procedure_call.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/nodes.hpp"
@@ -25,10 +26,8 @@ namespace colocate::entry {
 namespace {
 
 post_parse_analyze_hook_type next_analyze;
-ProcessUtility_hook_type next_utility;
 object_access_hook_type next_object_access;
 fmgr_hook_type next_fmgr;
-ExecutorStart_hook_type next_executor_start;
 emit_log_hook_type next_log;
 
 // Only a client's own Query message qualifies, before a portal exists for it.
@@ -69,35 +68,6 @@ PlannedStmt* with_arguments_evaluated(const PlannedStmt* plan, ParamListInfo par
   MemoryContextDelete(cut);
   PopActiveSnapshot();
   return evaluated;
-}
-
-void run_utility(PlannedStmt* plan, const char* text, bool read_only_tree, ProcessUtilityContext context,
-                 ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* destination,
-                 QueryCompletion* completion) {
-  const Node* statement = plan->utilityStmt;
-  const bool may_set = !IsA(statement, TransactionStmt) && !IsA(statement, ExecuteStmt) &&
-                       !IsA(statement, FetchStmt) && !IsA(statement, CallStmt);
-  const char* snapshot = imported_snapshot(statement);
-  // Extension scripts and maintenance commands change settings without a SET statement.
-  if (may_set) remote::settings_may_have_changed();
-  MemoryContext cut = pg::boundary([&]() -> MemoryContext {
-    if (!txn::needs_shared_cut(statement)) return nullptr;
-    if (!IsA(statement, CallStmt)) return txn::with_shared_cut(GetActiveSnapshot());
-    plan = with_arguments_evaluated(plan, parameters);
-    return nullptr;
-  });
-  (next_utility ? next_utility : standard_ProcessUtility)(plan, text, read_only_tree, context, parameters,
-                                                          environment, destination, completion);
-  if (cut != nullptr) MemoryContextDelete(cut);
-  if (may_set) remote::settings_may_have_changed();
-  if (snapshot != nullptr) pg::boundary([&] { txn::import_cut(snapshot); });
-}
-
-void start_executor(QueryDesc* query, int eflags) {
-  MemoryContext cut =
-      eflags & EXEC_FLAG_EXPLAIN_ONLY ? nullptr : pg::boundary([&] { return txn::before_query(query); });
-  (next_executor_start ? next_executor_start : standard_ExecutorStart)(query, eflags);
-  if (cut != nullptr) MemoryContextSetParent(cut, query->estate->es_query_cxt);
 }
 
 void on_log(ErrorData* report) {
@@ -174,16 +144,47 @@ void define_settings() {
 
 }  // namespace
 
+void start_with_cut(QueryDesc* query, int eflags, ExecutorStart_hook_type next) {
+  MemoryContext cut = eflags & EXEC_FLAG_EXPLAIN_ONLY ? nullptr : txn::before_query(query);
+  next(query, eflags);
+  if (cut != nullptr) MemoryContextSetParent(cut, query->estate->es_query_cxt);
+}
+
+void run_with_cut(const pg::Utility& utility) {
+  const Node* statement = utility.statement();
+  const char* snapshot = imported_snapshot(statement);
+  pg::Utility rest = utility;
+  MemoryContext cut = nullptr;
+  if (txn::needs_shared_cut(statement)) {
+    if (IsA(statement, CallStmt)) {
+      rest.plan = with_arguments_evaluated(utility.plan, utility.parameters);
+    } else {
+      cut = txn::with_shared_cut(GetActiveSnapshot());
+    }
+  }
+  rest.run();
+  if (cut != nullptr) MemoryContextDelete(cut);
+  if (snapshot != nullptr) txn::import_cut(snapshot);
+}
+
+// Extension scripts and maintenance commands change settings without a SET statement.
+void run_noting_settings(const pg::Utility& utility) {
+  const Node* statement = utility.statement();
+  const bool may_set = !IsA(statement, TransactionStmt) && !IsA(statement, ExecuteStmt) &&
+                       !IsA(statement, FetchStmt) && !IsA(statement, CallStmt);
+  if (may_set) remote::settings_may_have_changed();
+  utility.run();
+  if (may_set) remote::settings_may_have_changed();
+}
+
 void install_transactions() {
   define_settings();
   pg::SharedArea::install();
   remote::install_session_state();
   txn::install_injection_points();
   txn::install_maintenance();
-  next_executor_start = std::exchange(ExecutorStart_hook, start_executor);
   next_log = std::exchange(emit_log_hook, on_log);
   next_analyze = std::exchange(post_parse_analyze_hook, after_analysis);
-  next_utility = std::exchange(ProcessUtility_hook, run_utility);
   next_object_access = std::exchange(object_access_hook, on_object_access);
   next_fmgr = std::exchange(fmgr_hook, on_function_call);
   RegisterXactCallback(on_transaction_event, nullptr);

@@ -1,5 +1,6 @@
 // Hooks for writes, COPY, statistics and the functions that belong to a session.
 #include "colocate/entry/install.hpp"
+#include "colocate/entry/steps.hpp"
 #include "colocate/executor/copy.hpp"
 #include "colocate/executor/held_triggers.hpp"
 #include "colocate/executor/reference_writes.hpp"
@@ -14,52 +15,7 @@
 namespace colocate::entry {
 namespace {
 
-ExecutorStart_hook_type next_executor_start;
-ExecutorFinish_hook_type next_executor_finish;
-ProcessUtility_hook_type next_process_utility;
 needs_fmgr_hook_type next_needs_fmgr;
-
-void executor_start(QueryDesc* statement, int eflags) {
-  pg::boundary([&] {
-    executor::send_reference_changes();
-    executor::refuse_hidden_tables(statement);
-    next_executor_start(statement, eflags);
-    if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) != 0) return;
-    executor::start_guards(statement);
-    executor::hide_triggers_of_cascade(statement);
-  });
-}
-
-void executor_finish(QueryDesc* statement) {
-  pg::boundary([&] {
-    executor::settle_guards(statement);
-    executor::finish_writes(statement);
-    executor::finish_statement(statement, next_executor_finish);
-  });
-}
-
-void process_utility(PlannedStmt* statement, const char* text, bool read_only_tree,
-                     ProcessUtilityContext context, ParamListInfo parameters, QueryEnvironment* environment,
-                     DestReceiver* destination, QueryCompletion* completion) {
-  pg::boundary([&] {
-    executor::send_reference_changes();
-    const Node* command = statement->utilityStmt;
-    if (executor::forward_session_command(command)) return;
-    if (const auto rows =
-            IsA(command, CopyStmt) ? executor::copy(statement, text, environment) : std::nullopt) {
-      if (completion) SetQueryCompletion(completion, CMDTAG_COPY, *rows);
-      CommandCounterIncrement();
-      return;
-    }
-    const executor::RecordedSizes sizes(command);
-    next_process_utility(executor::bind_call_arguments(statement), text, read_only_tree, context, parameters,
-                         environment, destination, completion);
-    sizes.restore();
-    executor::repeat_session_command(command);
-    executor::note_temporary_name(command);
-    if (IsA(command, VacuumStmt)) executor::gather_statistics(reinterpret_cast<const VacuumStmt*>(command));
-  });
-}
 
 // PostgreSQL does not inline a function that needs the hook.
 bool needs_fmgr(Oid function) {
@@ -72,18 +28,45 @@ void on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId
   if (event == SUBXACT_EVENT_ABORT_SUB) executor::resend_reference_changes(id);
 }
 
-template <class Hook>
-Hook chain(Hook& hook, Hook ours, Hook standard) {
-  const Hook previous = std::exchange(hook, ours);
-  return previous ? previous : standard;
-}
-
 }  // namespace
 
+void start_guarded(QueryDesc* query, int eflags, ExecutorStart_hook_type next) {
+  executor::send_reference_changes();
+  executor::refuse_hidden_tables(query);
+  next(query, eflags);
+  if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) != 0) return;
+  executor::start_guards(query);
+  executor::hide_triggers_of_cascade(query);
+}
+
+void finish_guarded(QueryDesc* query, ExecutorFinish_hook_type next) {
+  executor::settle_guards(query);
+  executor::finish_writes(query);
+  executor::finish_statement(query, next);
+}
+
+void run_copy_or_session_command(const pg::Utility& utility) {
+  executor::send_reference_changes();
+  const Node* command = utility.statement();
+  if (executor::forward_session_command(command)) return;
+  if (const auto rows = IsA(command, CopyStmt)
+                            ? executor::copy(utility.plan, utility.source, utility.environment)
+                            : std::nullopt) {
+    if (utility.completion) SetQueryCompletion(utility.completion, CMDTAG_COPY, *rows);
+    CommandCounterIncrement();
+    return;
+  }
+  const executor::RecordedSizes sizes(command);
+  pg::Utility bound = utility;
+  bound.plan = executor::bind_call_arguments(utility.plan);
+  bound.run();
+  sizes.restore();
+  executor::repeat_session_command(command);
+  executor::note_temporary_name(command);
+  if (IsA(command, VacuumStmt)) executor::gather_statistics(reinterpret_cast<const VacuumStmt*>(command));
+}
+
 void install_writes() {
-  next_executor_start = chain(ExecutorStart_hook, executor_start, standard_ExecutorStart);
-  next_executor_finish = chain(ExecutorFinish_hook, executor_finish, standard_ExecutorFinish);
-  next_process_utility = chain(ProcessUtility_hook, process_utility, standard_ProcessUtility);
   next_needs_fmgr = std::exchange(needs_fmgr_hook, needs_fmgr);
   RegisterSubXactCallback(on_subtransaction, nullptr);
   executor::install_temporary_names();

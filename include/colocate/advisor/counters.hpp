@@ -72,8 +72,11 @@ struct Counters {
 
 extern bool track_statistics;
 
-// Asks for the shared memory and hooks the executor.
-void install_counters();
+// Wraps the rest of ExecutorStart, so that the statement is timed if it counts.
+void start_timed(QueryDesc* query, int eflags, ExecutorStart_hook_type next);
+
+// Call before ExecutorEnd.
+void count_statement(QueryDesc* query);
 
 Counters& counters();
 

@@ -12,5 +12,6 @@ void install_executor();
 void install_planner();
 void install_relocation();
 void install_advisor();
+void install_statement_hooks();
 
 }  // namespace colocate::entry
