@@ -4,3 +4,6 @@ CREATE FUNCTION colocate.guard_partition(internal) RETURNS boolean
 
 CREATE FUNCTION colocate.call_in_session(internal) RETURNS void
   LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_call_in_session';
+
+CREATE FUNCTION colocate.next_of_many(internal) RETURNS bigint
+  LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_next_of_many';

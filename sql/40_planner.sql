@@ -10,3 +10,11 @@ CREATE FUNCTION colocate.runs_on(node_id int) RETURNS boolean
 -- A key column of a cursor's current row. The planner gives each call its real types.
 CREATE FUNCTION colocate.cursor_key(internal, oid, int) RETURNS internal
   LANGUAGE c VOLATILE STRICT AS 'MODULE_PATHNAME', 'colocate_cursor_key';
+
+-- Where the row that had this ctid is now.
+CREATE FUNCTION colocate.row_versions(internal, tid) RETURNS tid[]
+  LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'colocate_row_versions';
+
+-- The transaction's id on the node that holds a row, for comparing with its xmin or xmax.
+CREATE FUNCTION colocate.node_xact_id() RETURNS xid8
+  LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'colocate_node_xact_id';

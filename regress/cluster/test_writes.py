@@ -1,5 +1,6 @@
 """Writes by concurrent sessions, and by sessions whose coordinator is a worker."""
 import concurrent.futures
+import re
 
 from support import ClusterTestCase, wait_until
 
@@ -44,6 +45,27 @@ class Concurrency(WritesTestCase):
             writer.result()
         self.assertEqual(self.home.rows("SELECT count(*), min(id), max(v) FROM seat"), [(20, 101, 0)])
 
+    def test_positioned_write_follows_the_row_that_it_waited_for(self):
+        self.home.sql("""CREATE TABLE jar (id int, coins int); SELECT create_distributed_table('jar', 'id');
+                         INSERT INTO jar VALUES (1, 0)""")
+        reader, other = self.connect(autocommit=False), self.connect(autocommit=False)
+        reader.execute("DECLARE jars CURSOR FOR SELECT * FROM jar")
+        reader.execute("FETCH jars")
+        other.execute("UPDATE jar SET coins = coins + 1")
+        writer = self.in_background(reader, "UPDATE jar SET coins = coins + 10 WHERE CURRENT OF jars")
+        other.commit()
+        self.assertEqual(writer.result().rowcount, 1)
+        reader.commit()
+        self.assertEqual(self.home.rows("SELECT coins FROM jar"), [(11,)])
+
+    def test_row_lock_in_a_read_only_transaction_is_named(self):
+        self.home.sql("CREATE TABLE gate (id int); SELECT create_distributed_table('gate', 'id')")
+        session = self.connect()
+        session.execute("SET default_transaction_read_only = on")
+        for condition in "true", "id = 1":
+            with self.assertSqlState("25006", "cannot execute SELECT FOR SHARE"):
+                session.execute(f"SELECT * FROM gate WHERE {condition} FOR SHARE")
+
     def test_on_conflict_is_refused_when_a_trigger_changes_the_key(self):
         self.home.sql("""CREATE TABLE ticket (id int PRIMARY KEY); SELECT create_distributed_table('ticket', 'id');
                          CREATE FUNCTION shift() RETURNS trigger LANGUAGE plpgsql
@@ -77,6 +99,10 @@ class Concurrency(WritesTestCase):
         run("ALTER FUNCTION note SET search_path = public, pg_temp")
         run("INSERT INTO sale VALUES (3)")
         run("ALTER FUNCTION note RESET ALL")
+        run("ALTER TABLE public.audit RENAME TO away")
+        with self.assertSqlState("0A000", 'temporary table "audit"'):
+            run("INSERT INTO sale VALUES (1)")
+        run("ALTER TABLE away RENAME TO audit")
         run("DROP TABLE pg_temp.audit")
         run("INSERT INTO sale VALUES (4)")
         self.assertEqual(run("SELECT id FROM audit ORDER BY id").fetchall(), [(1,), (2,), (3,), (4,)])
@@ -124,6 +150,50 @@ class Concurrency(WritesTestCase):
         first.commit()
         with self.assertSqlState("23503"):
             insert.result()
+
+
+class Memory(WritesTestCase):
+    """Ten times the data, 27 MB more, leaves the coordinator's peak where it was."""
+
+    def assertFlat(self, load):
+        def peak_after(rows):
+            session = self.connect()
+            session.execute("SET work_mem = '1MB'")
+            session.execute("BEGIN")
+            load(session.cursor(), rows)
+            session.execute("ROLLBACK")
+            with open(f"/proc/{session.info.backend_pid}/status") as status:
+                return int(re.search(r"VmHWM:\s+(\d+)", status.read())[1])
+
+        self.assertLess(peak_after(30000) - peak_after(3000), 6 * 1024)  # kB
+
+    def test_copy(self):
+        self.home.sql("""CREATE TABLE page (id int, body text); SELECT create_distributed_table('page', 'id');
+                         CREATE TABLE leaf (id int, body text) PARTITION BY LIST (id);
+                         CREATE TABLE any_leaf PARTITION OF leaf DEFAULT;
+                         SELECT create_distributed_table('leaf', 'id')""")
+
+        def load(cursor, rows):
+            for table in "page", "leaf":
+                with cursor.copy(f"COPY {table} FROM STDIN") as copy:
+                    copy.write("".join(f"{i}\t{'x' * 1000}\n" for i in range(rows)))
+
+        self.assertFlat(load)
+
+    def test_returning_and_moved_rows(self):
+        self.home.sql("""CREATE TABLE sheet (id int, body text); SELECT create_distributed_table('sheet', 'id');
+                         CREATE FUNCTION look() RETURNS trigger LANGUAGE plpgsql
+                           AS 'BEGIN IF NEW.id = 0 THEN DELETE FROM sheet; END IF; RETURN NEW; END';
+                         CREATE TRIGGER added AFTER INSERT ON sheet REFERENCING NEW TABLE added EXECUTE FUNCTION look();
+                         CREATE TRIGGER in_turns BEFORE UPDATE ON sheet FOR EACH ROW EXECUTE FUNCTION look()""")
+
+        def load(cursor, rows):
+            for write in (f"INSERT INTO sheet SELECT i, repeat('x', 1000) FROM generate_series(1, {rows}) i",
+                          "UPDATE sheet SET id = -id"):
+                with cursor.copy(f"COPY ({write} RETURNING *) TO STDOUT") as copy:
+                    self.assertEqual(sum(1 for _ in copy), rows)
+
+        self.assertFlat(load)
 
 
 class WorkerAsCoordinator(WritesTestCase):

@@ -103,3 +103,30 @@ c
 \.
 TABLE sightings;
 SELECT max(shelf) FROM shelf;
+
+-- A row that several keys cascade to is checked once all of them have acted.
+CREATE TABLE clerk (clerk int PRIMARY KEY);
+CREATE TABLE loan (loan int PRIMARY KEY, lent_by int REFERENCES clerk ON UPDATE CASCADE ON DELETE SET NULL,
+                   returned_to int REFERENCES clerk ON UPDATE CASCADE ON DELETE SET NULL);
+SELECT create_reference_table('clerk'), create_distributed_table('loan', 'loan');
+INSERT INTO clerk VALUES (1), (2);
+INSERT INTO loan SELECT l, l % 2 + 1, 1 FROM generate_series(1, 9) l;
+UPDATE clerk SET clerk = clerk + 10;
+TRUNCATE seen;
+CREATE TRIGGER earlier BEFORE UPDATE ON loan EXECUTE FUNCTION count_low_books();
+CREATE TRIGGER later AFTER UPDATE ON loan REFERENCING NEW TABLE AS added EXECUTE FUNCTION count_added();
+BEGIN;
+UPDATE loan SET lent_by = lent_by;
+DELETE FROM clerk WHERE clerk = 11;
+COMMIT;
+SELECT * FROM loan ORDER BY 1;
+TABLE sightings;
+
+-- NO ACTION is content when another row, from another node, takes over the key.
+CREATE TABLE step (step int PRIMARY KEY);
+CREATE TABLE climber (step int REFERENCES step);
+SELECT create_distributed_table('step', 'step'), create_distributed_table('climber', 'step');
+INSERT INTO step SELECT generate_series(12, 1, -1);
+INSERT INTO climber SELECT generate_series(2, 12);
+UPDATE step SET step = step + 1;
+UPDATE step SET step = step + 1;

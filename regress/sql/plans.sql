@@ -71,6 +71,9 @@ SELECT plan('SELECT shop, rank() OVER (PARTITION BY shop ORDER BY amount) FROM s
 SELECT plan('SELECT DISTINCT shop, item FROM sale');
 SELECT plan('SELECT shop FROM shop EXCEPT SELECT shop FROM sale');
 SELECT plan('INSERT INTO sale SELECT shop, -1, 0, 0 FROM shop');
+CREATE TABLE visit (visit serial, shop int, stamp int GENERATED ALWAYS AS IDENTITY);
+SELECT create_distributed_table('visit', 'shop');
+SELECT plan('INSERT INTO visit (shop) SELECT shop FROM shop');
 SELECT plan('MERGE INTO shop USING sale ON sale.shop = shop.shop WHEN NOT MATCHED THEN INSERT VALUES (sale.shop)');
 
 -- Split in two.
@@ -135,6 +138,6 @@ EXECUTE shuffle;
 -- What has no meaning across nodes.
 DELETE FROM sale WHERE ctid IN (SELECT ctid FROM sale LIMIT 1);
 BEGIN;
-DECLARE place CURSOR FOR SELECT * FROM apart FOR UPDATE;
-DELETE FROM apart WHERE CURRENT OF place;
+DECLARE place CURSOR FOR SELECT * FROM sale FOR UPDATE;
+UPDATE sale SET shop = 1 WHERE CURRENT OF place;
 ROLLBACK;

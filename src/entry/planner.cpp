@@ -68,8 +68,21 @@ COLOCATE_FUNCTION(fragment) {
 }
 
 COLOCATE_FUNCTION(cursor_key) {
-  return planner::cursor_key(TextDatumGetCString(PG_GETARG_DATUM(0)), PG_GETARG_OID(1),
-                             static_cast<AttrNumber>(PG_GETARG_INT32(2)));
+  const NullableDatum key = planner::cursor_key(TextDatumGetCString(PG_GETARG_DATUM(0)), PG_GETARG_OID(1),
+                                                static_cast<AttrNumber>(PG_GETARG_INT32(2)));
+  fcinfo->isnull = key.isnull;
+  return key.value;
+}
+
+COLOCATE_FUNCTION(row_versions) {
+  return planner::row_versions(PG_GETARG_OID(0), *reinterpret_cast<ItemPointer>(PG_GETARG_POINTER(1)));
+}
+
+// A transaction that has written nothing here gets an id that no row has yet.
+COLOCATE_FUNCTION(node_xact_id) {
+  const FullTransactionId own = GetTopFullTransactionIdIfAny();
+  return UInt64GetDatum(
+      U64FromFullTransactionId(FullTransactionIdIsValid(own) ? own : ReadNextFullTransactionId()));
 }
 
 COLOCATE_FUNCTION(runs_on) { PG_RETURN_BOOL(PG_GETARG_INT32(0) == catalog::this_node()); }

@@ -4,6 +4,7 @@
 #include "colocate/executor/copy.hpp"
 #include "colocate/executor/held_triggers.hpp"
 #include "colocate/executor/reference_writes.hpp"
+#include "colocate/executor/session_calls.hpp"
 #include "colocate/executor/session_commands.hpp"
 #include "colocate/executor/session_functions.hpp"
 #include "colocate/executor/statement.hpp"
@@ -16,11 +17,17 @@ namespace colocate::entry {
 namespace {
 
 needs_fmgr_hook_type next_needs_fmgr;
+object_access_hook_type next_object_access;
 
 // PostgreSQL does not inline a function that needs the hook.
 bool needs_fmgr(Oid function) {
   return (next_needs_fmgr && next_needs_fmgr(function)) ||
          pg::boundary([&] { return executor::must_not_inline(function); });
+}
+
+void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int sub_id, void* argument) {
+  if (access == OAT_FUNCTION_EXECUTE && object == F_SETSEED) executor::note_seed();
+  if (next_object_access) next_object_access(access, catalog, object, sub_id, argument);
 }
 
 void on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId /*parent*/,
@@ -68,8 +75,10 @@ void run_copy_or_session_command(const pg::Utility& utility) {
 
 void install_writes() {
   next_needs_fmgr = std::exchange(needs_fmgr_hook, needs_fmgr);
+  next_object_access = std::exchange(object_access_hook, on_object_access);
   RegisterSubXactCallback(on_subtransaction, nullptr);
   executor::install_temporary_names();
+  executor::define_seed_setting();
 }
 
 }  // namespace colocate::entry
@@ -80,3 +89,5 @@ COLOCATE_FUNCTION(guard_partition) {
 }
 
 COLOCATE_FUNCTION(call_in_session) { return colocate::executor::call_in_session(fcinfo); }
+
+COLOCATE_FUNCTION(next_of_many) { return colocate::executor::next_of_many(fcinfo); }

@@ -148,7 +148,7 @@ uint64 load_nodes(CopyFromState copy, const Query* insert, const List* expressio
   const uint64 stored = loader.finish();
   pg::report_skipped_rows(copy);
 
-  if (hold) triggers.note_run(insert, loader.nodes_loaded(), loader.transaction());
+  if (hold) triggers.note_run(insert, hold, loader.nodes_loaded(), loader.transaction());
   triggers.finish();
   EState* state = CreateExecutorState();
   AfterTriggerEndQuery(state);

@@ -31,7 +31,7 @@ Dispatch::Dispatch(RunningStatement& statement, const Fragment& fragment, const 
 // No call starts before the producers have ended, as a node that waits for input can run nothing else.
 void Dispatch::start(bool is_only_work) {
   is_only_work_ = is_only_work;
-  if (fragment_.writes) hold_ = statement_.triggers.hold(fragment_.query, fragment_.row_triggers, company());
+  if (fragment_.writes) prepare_triggers();
   if (fragment_.inputs != NIL) {
     run_producers();
     for (const bool driving : {true, false}) {
@@ -49,9 +49,12 @@ void Dispatch::start(bool is_only_work) {
   }
 }
 
-Company Dispatch::company() const {
-  if (!is_only_work_ && statement_.has_several_writes()) return Company::other_writes;
-  return targets_.size() > 1 ? Company::other_nodes : Company::none;
+void Dispatch::prepare_triggers() {
+  triggers_ = &statement_.triggers_for(fragment_);
+  Company company = targets_.size() > 1 ? Company::other_nodes : Company::none;
+  if (!is_only_work_ && statement_.has_several_writes()) company = Company::other_writes;
+  if (triggers_ != &statement_.triggers) company = Company::other_actions;
+  hold_ = triggers_->hold(fragment_.query, fragment_.row_triggers, company);
 }
 
 void Dispatch::start_together() {
@@ -205,7 +208,7 @@ void Dispatch::start_call(NodeCall& target, bool more_input) {
                                                   .hold = hold_,
                                                   .opener = statement_.opener});
   Access access = fragment_.may_write ? Access::write : partitioning_ ? Access::keep : Access::read;
-  if (fragment_.writes && is_only_work_ && !statement_.triggers.has_work() && entered_.size() == 1 &&
+  if (fragment_.writes && is_only_work_ && !triggers_->has_work() && entered_.size() == 1 &&
       producers_.empty() && txn::statement_is_whole_transaction()) {
     access = Access::lone_write;
   }
@@ -264,7 +267,9 @@ std::optional<std::string_view> Dispatch::next_rows() {
 }
 
 void Dispatch::close() {
-  if (hold_) statement_.triggers.note_run(fragment_.query, targets_, transaction_);
+  // A foreign key's action ends, with its snapshots, before its triggers fire.
+  if (hold_)
+    triggers_->note_run(fragment_.query, hold_, targets_, hold_.joins_sender ? nullptr : transaction_);
   const bool has_files = std::any_of(producers_.begin(), producers_.end(), [](const Dispatch* producer) {
     return !producer->file_holders_.empty();
   });

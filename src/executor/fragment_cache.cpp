@@ -1,5 +1,6 @@
 #include "colocate/executor/fragment_cache.hpp"
 
+#include "colocate/executor/user_code.hpp"
 #include "colocate/pg/marks.hpp"
 #include "colocate/pg/walk.hpp"
 
@@ -71,8 +72,8 @@ CachedFragment* CachedFragment::load(const RequestHeader& header, const Definiti
     });
     return loaded;
   });
-  self->is_volatile_ = contain_volatile_functions(pg::as_node(query));
   self->plan_options_ = pg::kPlanOwnRows | CURSOR_OPT_PARALLEL_OK | (header.fans_out ? pg::kPlanFanOut : 0);
+  self->sees_own_writes_ = self->writes() && calls_volatile_table_user(query);
   self->digest_ = header.digest;
   self->memory_ = memory;
   self->catalog_version_ = version;

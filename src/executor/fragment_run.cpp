@@ -73,7 +73,7 @@ class FragmentRun {
     });
     if (fragment_->writes() || plan_->rowMarks != NIL)
       query_->estate->es_output_cid = statement.output_command;
-    if (writes && !fragment_->is_volatile()) batch_inserts(query_);
+    if (writes && !fragment_->sees_own_writes()) batch_inserts(query_);
     return query_;
   }
 
@@ -260,7 +260,7 @@ class InProcessCall final : public remote::Call {
 
 }  // namespace
 
-const remote::Service kRunFragment("run fragment", serve_fragment);
+const remote::Service kRunFragment("run fragment", serve_user_code<serve_fragment>);
 
 remote::Call* run_in_process(std::string_view request, Snapshot snapshot, Snapshot crosscheck) {
   return pg::make<InProcessCall>(request, snapshot, crosscheck);

@@ -81,7 +81,7 @@ class FragmentScan {
   void open() {
     opened_ = true;
     RunningStatement& statement = *RunningStatement::of(executor_);
-    if (fragment_.writes) statement.triggers.fire_before(fragment_.query);
+    if (fragment_.writes) statement.triggers_for(fragment_).fire_before(fragment_.query);
     const Arguments arguments = arguments_.evaluate(fragment_);
     if (fragment_.writes) send_reference_changes();
     pg::in_context(run_memory(), [&] {

@@ -3,6 +3,8 @@
 #include "colocate/executor/held_triggers.hpp"
 
 #include "colocate/executor/protocol.hpp"
+#include "colocate/executor/statement_triggers.hpp"
+#include "colocate/executor/temporary_names.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/executing.hpp"
 #include "colocate/pg/nodes.hpp"
@@ -40,7 +42,7 @@ void with_level(Level*& role, Level* level, Work&& work) {
 
 Level* innermost(Hold hold) {
   auto* level = levels == NIL ? nullptr : static_cast<Level*>(llast(levels));
-  return level != nullptr && level->hold == hold ? level : nullptr;
+  return level && level->hold.sender == hold.sender && level->hold.serial == hold.serial ? level : nullptr;
 }
 
 Level* join(Hold hold) {
@@ -132,12 +134,12 @@ void serve_move_strays(remote::Request& request) { move_strays(requested_level(r
 
 void serve_fire(remote::Request& request) {
   Level* level = requested_level(request);
-  txn::join_statement(NIL);
+  if (request.body.get<bool>()) txn::join_statement(NIL);
   move_strays(level->strays);
   level->request = &request;
   level->state = CreateExecutorState();
   for (const Oid table : pg::each<Oid>(level->tables)) hide_when_firing(table, level->state);
-  with_level(firing, level, [&] { AfterTriggerEndQuery(level->state); });
+  fire_with_cascades([&] { with_level(firing, level, [&] { AfterTriggerEndQuery(level->state); }); });
   pg::release(level->state);
   for (const TableWrite& cascade : level->cascades) {
     remote::Writer reply;
@@ -151,7 +153,7 @@ void serve_fire(remote::Request& request) {
 }  // namespace
 
 const remote::Service kMoveHeldStrays("move held strays", serve_move_strays);
-const remote::Service kFireHeldTriggers("fire held triggers", serve_fire);
+const remote::Service kFireHeldTriggers("fire held triggers", serve_user_code<serve_fire>);
 
 void TableWrite::put(remote::Writer& out) const {
   remote::put_object(out, RelationRelationId, table);
@@ -167,7 +169,19 @@ TableWrite TableWrite::get(remote::Reader& in) {
   return write;
 }
 
+bool TableWrite::add_to(pg::Vector<TableWrite>& writes) const {
+  for (TableWrite& known : writes) {
+    if (known.table != table || known.operation != operation) continue;
+    known.updated_columns = bms_add_members(known.updated_columns, updated_columns);
+    return false;
+  }
+  writes.push_back({table, operation, bms_copy(updated_columns)});
+  return true;
+}
+
 void start_write(QueryDesc* write, Hold hold) {
+  if (hold.joins_sender && hold.sender == catalog::this_node())
+    return ExecutorStart(write, EXEC_FLAG_SKIP_TRIGGERS);
   Level* level = hold ? join(hold) : nullptr;
   for (const auto* plan : pg::each<ModifyTable>(hold ? pg::modify_plans(write->plannedstmt) : NIL)) {
     const Index root = plan->rootRelation > 0 ? plan->rootRelation : linitial_int(plan->resultRelations);
@@ -199,22 +213,14 @@ void hide_triggers_of_cascade(QueryDesc* statement) {
 
   const TableWrite cascade{RelationGetRelid(target->ri_RelationDesc), write->operation,
                            ExecGetUpdatedCols(target, statement->estate)};
-  auto known = std::find_if(firing->cascades.begin(), firing->cascades.end(),
-                            [&](const TableWrite& other) { return other.is_like(cascade); });
-  if (known == firing->cascades.end()) {
-    hide_when_firing(cascade.table, firing->state);
-    announce_cascade(cascade, target->ri_TrigDesc);
-    known = firing->cascades.insert(known, {cascade.table, cascade.operation});
-  }
-  pg::in_context(firing->memory, [&] {
-    known->updated_columns = bms_add_members(known->updated_columns, cascade.updated_columns);
-  });
+  if (!pg::in_context(firing->memory, [&] { return cascade.add_to(firing->cascades); })) return;
+  hide_when_firing(cascade.table, firing->state);
+  announce_cascade(cascade, target->ri_TrigDesc);
 }
 
 void finish_statement(QueryDesc* statement, ExecutorFinish_hook_type next) {
-  if (firing == nullptr || (statement->estate->es_top_eflags & EXEC_FLAG_SKIP_TRIGGERS) != 0)
-    return next(statement);
-  with_level(firing, nullptr, [&] { next(statement); });
+  if ((statement->estate->es_top_eflags & EXEC_FLAG_SKIP_TRIGGERS) != 0) return next(statement);
+  with_level(firing, nullptr, [&] { fire_with_cascades([&] { next(statement); }); });
 }
 
 }  // namespace colocate::executor

@@ -2,6 +2,7 @@
 
 #include "colocate/catalog/routed_functions.hpp"
 #include "colocate/catalog/token.hpp"
+#include "colocate/pg/function_source.hpp"
 #include "colocate/pg/memory.hpp"
 #include "colocate/pg/nodes.hpp"
 #include "colocate/remote/portable_tree.hpp"
@@ -39,21 +40,10 @@ const remote::Service kCallProcedure("executor.call_procedure", [](remote::Reque
 
 // Only the client's own backend can end the client's transaction.
 bool may_end_transaction(Oid procedure) {
-  HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(procedure));
-  if (!HeapTupleIsValid(tuple)) return true;
-  bool is_null;
-  const char* source = TextDatumGetCString(SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &is_null));
-  ReleaseSysCache(tuple);
-  const auto is_letter = [](char c) { return isalnum(static_cast<unsigned char>(c)) || c == '_'; };
-  for (const char* word = source; *word != '\0';) {
-    size_t length = 0;
-    while (is_letter(word[length])) ++length;
-    for (const std::string_view keyword : {"commit", "rollback", "call"}) {
-      if (length == keyword.size() && pg_strncasecmp(word, keyword.data(), length) == 0) return true;
-    }
-    word += std::max<size_t>(length, 1);
-  }
-  return false;
+  const auto source = pg::source_of(procedure);
+  return !source || pg::any_word(source->text, [](std::string_view word) {
+    return word == "commit" || word == "rollback" || word == "call";
+  });
 }
 
 void send_outputs(CallStmt* call, std::string_view reply, DestReceiver* client) {

@@ -6,6 +6,7 @@
 #include "colocate/executor/protocol.hpp"
 #include "colocate/executor/routing.hpp"
 #include "colocate/executor/statement.hpp"
+#include "colocate/executor/temporary_names.hpp"
 #include "colocate/pg/copy.hpp"
 #include "colocate/pg/executing.hpp"
 #include "colocate/pg/marks.hpp"
@@ -162,7 +163,7 @@ void serve_load(remote::Request& request) {
   request.reply(reply.view());
 }
 
-const remote::Service kLoad("load rows", serve_load);
+const remote::Service kLoad("load rows", serve_user_code<serve_load>);
 
 size_t index_of(std::span<const NodeId> nodes, NodeId node) {
   return std::lower_bound(nodes.begin(), nodes.end(), node) - nodes.begin();

@@ -141,8 +141,11 @@ PlannedStmt* bind_call_arguments(PlannedStmt* statement) {
 
 void repeat_session_command(const Node* command) {
   if (own_rows_scope != OwnRows::nothing) return;
-  if (IsA(command, VariableSetStmt) && remote::serving()) {
-    repeat_setting(reinterpret_cast<const VariableSetStmt*>(command));
+  const auto* set =
+      IsA(command, VariableSetStmt) ? reinterpret_cast<const VariableSetStmt*>(command) : nullptr;
+  if (set != nullptr && set->kind == VAR_SET_VALUE && pg_strcasecmp(set->name, "seed") == 0) note_seed();
+  if (set != nullptr && remote::serving()) {
+    repeat_setting(set);
   } else if (IsA(command, ConstraintsSetStmt) && catalog::active()) {
     repeat_constraints(reinterpret_cast<const ConstraintsSetStmt*>(command));
   } else if (IsA(command, DiscardStmt) && catalog::active() && catalog::this_node() != kHomeNode) {

@@ -5,6 +5,7 @@
 #include "colocate/pg/executing.hpp"
 #include "colocate/pg/marks.hpp"
 #include "colocate/pg/names.hpp"
+#include "colocate/pg/walk.hpp"
 #include "colocate/pg/writing.hpp"
 #include "colocate/txn/isolation.hpp"
 
@@ -31,6 +32,16 @@ bool runs_in_one_round(const Scan& scan) {
   int fragments = 0;
   for_each_fragment(*scan.fragment, [&](const Fragment&) { ++fragments; });
   return scan.alone && fragments == 1;
+}
+
+// PostgreSQL would name the command by the locks in its plan, but they are in the fragments.
+void refuse_row_locks(const PlannedStmt* plan) {
+  pg::for_each_plan<CustomScan>(plan, [](const CustomScan* node) {
+    const Scan* scan = scan_of(node);
+    pg::for_each<Query>(scan ? scan->fragment->query : nullptr, [](Query* level) {
+      if (level->rowMarks != NIL) PreventCommandIfReadOnly(CreateCommandName(pg::as_node(level)));
+    });
+  });
 }
 
 bool writes_per_row(const Plan* plan) {
@@ -88,6 +99,8 @@ void start_statement(QueryDesc* query, int eflags, ExecutorStart_hook_type next)
     return next(query, eflags);
   }
 
+  if (XactReadOnly && plan->commandType == CMD_SELECT && (eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
+    refuse_row_locks(plan);
   const auto make = [&] { return pg::make<RunningStatement>(plan); };
   if (!pg::has_mark(plan, PlanMark::begins_early) ||
       (eflags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA))) {
@@ -117,6 +130,13 @@ void RunningStatement::prepare_row_by_row() {
     const Scan* scan = scan_of(node);
     if (scan != nullptr && scan->per_row) triggers.fire_before(scan->fragment->query);
   });
+}
+
+StatementTriggers& RunningStatement::triggers_for(const Fragment& write) {
+  const auto& nodes = group(write.targets->group).nodes;
+  StatementTriggers* shared = triggers_of_cascades(
+      executor_, write.query, std::binary_search(nodes.begin(), nodes.end(), catalog::this_node()));
+  return shared != nullptr ? *shared : triggers;
 }
 
 void finish_writes(QueryDesc* query) {

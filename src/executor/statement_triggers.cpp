@@ -5,6 +5,7 @@
 #include "colocate/executor/write_guard.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/nodes.hpp"
+#include "colocate/pg/query.hpp"
 #include "colocate/pg/writing.hpp"
 #include "colocate/remote/frame.hpp"
 #include "colocate/remote/rows.hpp"
@@ -15,59 +16,58 @@ namespace {
 // The target of one write, opened so that only its statement triggers can fire.
 class Target {
  public:
-  explicit Target(const Query* write)
-      : state_(pg::executor_state_for(write)), info_(pg::make<ResultRelInfo>()) {
-    ExecInitResultRelation(state_, info_, write->resultRelation);
+  explicit Target(const TableWrite& write)
+      : operation_(write.operation),
+        state_(pg::executor_state_for(pg::empty_write(write.table, operation_, write.updated_columns))),
+        info_(pg::make<ResultRelInfo>()) {
+    ExecInitResultRelation(state_, info_, 1);
     if (TriggerDesc* triggers = info_->ri_TrigDesc) {
       triggers->trig_insert_after_row = triggers->trig_update_after_row = false;
       triggers->trig_delete_after_row = false;
     }
   }
 
-  explicit Target(const TableWrite& write)
-      : Target(pg::empty_write(write.table, write.operation, write.updated_columns)) {}
-
   void close() { pg::release(state_); }
 
-  void fire_before(CmdType operation) {
-    if (operation == CMD_INSERT) ExecBSInsertTriggers(state_, info_);
-    if (operation == CMD_UPDATE) ExecBSUpdateTriggers(state_, info_);
-    if (operation == CMD_DELETE) ExecBSDeleteTriggers(state_, info_);
+  void fire_before() {
+    if (operation_ == CMD_INSERT) ExecBSInsertTriggers(state_, info_);
+    if (operation_ == CMD_UPDATE) ExecBSUpdateTriggers(state_, info_);
+    if (operation_ == CMD_DELETE) ExecBSDeleteTriggers(state_, info_);
   }
 
-  void queue_after(CmdType operation) {
-    TransitionCaptureState* capture = transition_tables(operation);
-    if (operation == CMD_INSERT) ExecASInsertTriggers(state_, info_, capture);
-    if (operation == CMD_UPDATE) ExecASUpdateTriggers(state_, info_, capture);
-    if (operation == CMD_DELETE) ExecASDeleteTriggers(state_, info_, capture);
+  void queue_after() {
+    TransitionCaptureState* capture = transition_tables();
+    if (operation_ == CMD_INSERT) ExecASInsertTriggers(state_, info_, capture);
+    if (operation_ == CMD_UPDATE) ExecASUpdateTriggers(state_, info_, capture);
+    if (operation_ == CMD_DELETE) ExecASDeleteTriggers(state_, info_, capture);
   }
 
-  void add_transition_rows(CmdType operation, Fired side, remote::Reader rows) {
-    TransitionCaptureState* capture = transition_tables(operation);
+  void add_transition_rows(Fired side, remote::Reader rows) {
+    TransitionCaptureState* capture = transition_tables();
     remote::RowCodec codec(RelationGetDescr(info_->ri_RelationDesc));
     TupleTableSlot* row =
         ExecInitExtraTupleSlot(state_, RelationGetDescr(info_->ri_RelationDesc), &TTSOpsMinimalTuple);
     while (!rows.empty()) {
       codec.get(rows, row);
-      capture_row(row, operation, side, capture);
+      capture_row(row, side, capture);
     }
   }
 
  private:
-  TransitionCaptureState* transition_tables(CmdType operation) const {
+  TransitionCaptureState* transition_tables() const {
     return MakeTransitionCaptureState(info_->ri_TrigDesc, RelationGetRelid(info_->ri_RelationDesc),
-                                      operation);
+                                      operation_);
   }
 
   // With row triggers off, these calls only add to the transition tables.
-  void capture_row(TupleTableSlot* row, CmdType operation, Fired side, TransitionCaptureState* capture) {
-    if (operation == CMD_INSERT) {
+  void capture_row(TupleTableSlot* row, Fired side, TransitionCaptureState* capture) {
+    if (operation_ == CMD_INSERT) {
       ExecARInsertTriggers(state_, info_, row, NIL, capture);
     } else if (side == Fired::new_rows) {
       ExecARUpdateTriggers(state_, info_, nullptr, nullptr, nullptr, nullptr, row, NIL, capture, false);
     } else {
       HeapTuple old_row = ExecCopySlotHeapTuple(row);
-      if (operation == CMD_UPDATE) {
+      if (operation_ == CMD_UPDATE) {
         ExecARUpdateTriggers(state_, info_, nullptr, nullptr, nullptr, old_row, nullptr, NIL, capture, false);
       } else {
         ExecARDeleteTriggers(state_, info_, nullptr, old_row, capture, false);
@@ -76,6 +76,7 @@ class Target {
     }
   }
 
+  CmdType operation_;
   EState* state_;
   ResultRelInfo* info_;
 };
@@ -114,7 +115,10 @@ void refuse_partial_transition_tables(const Query* write) {
           errhint("Declare the trigger FOR EACH STATEMENT."));
 }
 
+bool moves_rows(const Query* write) { return pg::performs(write, CMD_UPDATE) && may_stray(write); }
+
 StatementTriggers* finishing = nullptr;
+StatementTriggers* cascades = nullptr;
 
 void serve_before_cascade(remote::Request& request) {
   if (finishing == nullptr) remote::Reader::malformed();
@@ -125,71 +129,75 @@ void serve_before_cascade(remote::Request& request) {
 
 const remote::Service kBeforeCascade("before cascade", serve_before_cascade);
 
-// PostgreSQL's own record of that is out of reach while this node holds triggers.
-bool StatementTriggers::is_first(const TableWrite& write) {
-  if (std::any_of(begun_.begin(), begun_.end(),
-                  [&](const TableWrite& other) { return other.is_like(write); }))
-    return false;
-  begun_.push_back({write.table, write.operation});
-  return true;
+// Returns whether it is the statement's first such write. PostgreSQL's own record of that is out of reach
+// while this node holds triggers.
+bool StatementTriggers::add(const TableWrite& write) {
+  return pg::in_context(memory_, [&] { return write.add_to(writes_); });
 }
 
 void StatementTriggers::fire_before(const TableWrite& write) {
-  if (!is_first(write)) return;
+  if (!add(write)) return;
   Target target(write);
-  target.fire_before(write.operation);
+  target.fire_before();
   target.close();
 }
 
 void StatementTriggers::fire_before(const Query* fragment) {
   for (auto* write : pg::each<Query>(pg::writes_in(fragment))) {
-    if (list_member_ptr(writes_, write) || !find_trigger(write, pg::is_statement_trigger)) continue;
-    pg::in_context(memory_, [&] { writes_ = lappend(writes_, write); });
-    Target target(write);
+    if (!find_trigger(write, pg::is_statement_trigger)) continue;
     for (const CmdType operation : {CMD_INSERT, CMD_UPDATE, CMD_DELETE}) {
-      if (pg::performs(write, operation) && is_first({pg::target_of(write), operation}))
-        target.fire_before(operation);
+      if (pg::performs(write, operation))
+        fire_before({pg::target_of(write), operation, const_cast<Bitmapset*>(pg::updated_columns(write))});
     }
-    target.close();
   }
 }
 
 Hold StatementTriggers::hold(const Query* fragment, RowTriggers row_triggers, Company company) {
-  bool holds = (row_triggers.after_use_tables && company != Company::none) ||
-               (row_triggers.any_after && company == Company::other_writes);
-  for (auto* write : pg::each<Query>(pg::writes_in(fragment))) holds = holds || needs_report(write);
-  if (!holds) return {};
-  static uint32 last_serial = 0;
-  while (!hold_) hold_ = {catalog::this_node(), ++last_serial};
-  return hold_;
+  const bool checks_may_tell = row_triggers.any_after && company != Company::none;
+  bool holds = checks_may_tell && (row_triggers.after_use_tables || company != Company::other_nodes);
+  bool reports = false;
+  for (auto* write : pg::each<Query>(pg::writes_in(fragment))) {
+    reports = reports || needs_report(write);
+    holds = holds || (checks_may_tell && moves_rows(write));
+  }
+  if (!holds && !reports) return {};
+  static uint32 serial = 0;
+  while (!hold_) hold_ = {catalog::this_node(), ++serial & PG_INT32_MAX};
+  return {hold_.sender, hold_.serial, company == Company::other_actions};
 }
 
-void StatementTriggers::note_run(const Query* fragment, std::span<const NodeId> nodes,
+void StatementTriggers::note_run(const Query* fragment, Hold hold, std::span<const NodeId> nodes,
                                  txn::Statement* transaction) {
   transaction_ = transaction;
-  for (const NodeId node : nodes) add_node(holders_, node);
+  for (const NodeId node : nodes) {
+    if (!hold.joins_sender || node != hold.sender) add_node(holders_, node);
+  }
   for (auto* write : pg::each<Query>(pg::writes_in(fragment))) {
     if (holders_.size() > 1) refuse_partial_transition_tables(write);
-    may_have_strays_ = may_have_strays_ || (pg::performs(write, CMD_UPDATE) && may_stray(write));
+    may_have_strays_ = may_have_strays_ || moves_rows(write);
   }
 }
 
 void StatementTriggers::fire_on(NodeId node) {
+  remote::Writer request;
+  request.put(hold_);
+  request.put(transaction_ != nullptr);
   remote::Call* call =
-      transaction_->start(node, kFireHeldTriggers, remote::Access::write, remote::bytes_of(hold_));
+      transaction_ ? transaction_->start(node, kFireHeldTriggers, remote::Access::write, request.view())
+                   : remote::start(node, kFireHeldTriggers, remote::Access::write, request.view());
   MemoryContext scratch = pg::new_context(CurrentMemoryContext, "colocate transition rows");
   while (const auto bytes = call->next()) {
     remote::Reader reply(*bytes);
     const auto kind = reply.get<Fired>();
     const TableWrite write = TableWrite::get(reply);
     if (kind == Fired::cascade) {
-      writes_ = lappend(writes_, pg::empty_write(write.table, write.operation, write.updated_columns));
+      add(write);
       continue;
     }
     const remote::Reader rows(bytes->substr(MAXALIGN(bytes->size() - reply.rest().size())));
     pg::in_context(scratch, [&] {
       Target target(write);
-      target.add_transition_rows(write.operation, kind, rows);
+      target.add_transition_rows(kind, rows);
       target.close();
     });
     MemoryContextReset(scratch);
@@ -213,13 +221,37 @@ void StatementTriggers::finish() {
       },
       [outer] { finishing = outer; });
 
-  for (auto* write : pg::each<Query>(writes_)) {
-    Target target(write);
-    for (const CmdType operation : {CMD_DELETE, CMD_UPDATE, CMD_INSERT}) {
-      if (pg::performs(write, operation)) target.queue_after(operation);
+  // The operations of one write end in the opposite order to that in which they begin.
+  for (auto first = writes_.begin(); first != writes_.end();) {
+    const auto end =
+        std::find_if(first, writes_.end(), [&](const TableWrite& w) { return w.table != first->table; });
+    for (auto write = end; write != first;) {
+      Target target(*--write);
+      target.queue_after();
+      target.close();
     }
-    target.close();
+    first = end;
   }
+}
+
+void fire_with_cascades(const std::function<void()>& fire) {
+  StatementTriggers triggers;
+  StatementTriggers* outer = std::exchange(cascades, &triggers);
+  pg::with_cleanup(fire, [outer] { cascades = outer; });
+  if (triggers.has_work()) triggers.finish_alone();
+}
+
+void StatementTriggers::finish_alone() {
+  EState* state = CreateExecutorState();
+  with_after_triggers(state, {}, [&] { finish(); });
+  pg::release(state);
+}
+
+StatementTriggers* triggers_of_cascades(const EState* statement, const Query* write, bool runs_here) {
+  if ((statement->es_top_eflags & EXEC_FLAG_SKIP_TRIGGERS) == 0) return nullptr;
+  // Joining the triggers that are firing here would uncover the statement triggers.
+  return runs_here && (needs_report(write) || find_trigger(write, pg::is_statement_trigger)) ? nullptr
+                                                                                             : cascades;
 }
 
 }  // namespace colocate::executor

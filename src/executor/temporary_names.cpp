@@ -1,5 +1,6 @@
 #include "colocate/executor/temporary_names.hpp"
 
+#include "colocate/pg/memory.hpp"
 #include "colocate/pg/nodes.hpp"
 #include "colocate/remote/call.hpp"
 #include "colocate/remote/session.hpp"
@@ -68,6 +69,23 @@ bool appears_without_schema(const char* name, const char* source) {
   return false;
 }
 
+void describe_refusal(const char* name) {
+  errcode(ERRCODE_FEATURE_NOT_SUPPORTED);
+  errmsg("cannot use temporary table \"%s\" from a function that runs on another node", name);
+  errdetail("Row triggers run where the row is, and temporary tables exist only on the client's node.");
+  errhint("Use a statement trigger or an unlogged table. If a permanent table is meant, name its schema.");
+}
+
+void explain_missing_table(void* /*unused*/) {
+  if (geterrcode() != ERRCODE_UNDEFINED_TABLE) return;
+  const ErrorData* error = pg::in_context(CurTransactionContext, CopyErrorData);
+  for (const char* name : pg::each<char>(listed_names())) {
+    if (strstr(error->message, psprintf("\"%s\"", name)) ||
+        strstr(error->message, psprintf("\"pg_temp.%s\"", name)))
+      describe_refusal(name);
+  }
+}
+
 }  // namespace
 
 void install_temporary_names() {
@@ -95,6 +113,14 @@ void note_temporary_name(const Node* command) {
   remote::settings_may_have_changed();
 }
 
+void with_temporary_names(const std::function<void()>& work) {
+  if (*temporary_names == '\0' || !remote::serving()) return work();
+  ErrorContextCallback context{error_context_stack, explain_missing_table, nullptr};
+  error_context_stack = &context;
+  work();
+  error_context_stack = context.previous;
+}
+
 void trust_names_of(const QueryDesc* fragment) { starting_fragment = fragment; }
 
 void refuse_hidden_tables(const QueryDesc* statement) {
@@ -109,12 +135,7 @@ void refuse_hidden_tables(const QueryDesc* statement) {
         !appears_without_schema(name, statement->sourceText) || !means_temporary(name)) {
       continue;
     }
-    ereport(
-        ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-        errmsg("cannot use temporary table \"%s\" from a function that runs on another node", name),
-        errdetail("Row triggers run where the row is, and temporary tables exist only on the client's node."),
-        errhint("Use a statement trigger or an unlogged table. If the permanent table is meant, name its "
-                "schema."));
+    ereport(ERROR, describe_refusal(name));
   }
 }
 

@@ -1,14 +1,10 @@
 #include "colocate/executor/user_code.hpp"
 
+#include "colocate/executor/session_rules.hpp"
+#include "colocate/pg/function_source.hpp"
 #include "colocate/pg/memory.hpp"
 #include "colocate/pg/walk.hpp"
 #include "colocate/pg/writing.hpp"
-
-extern "C" {
-#include "catalog/pg_language.h"
-#include "parser/scansup.h"
-#include "utils/catcache.h"
-}
 
 namespace colocate::executor {
 namespace {
@@ -35,56 +31,30 @@ bool calls(const void* tree, check_function_callback test) {
   });
 }
 
-bool is_word_part(char c) { return isalnum(static_cast<unsigned char>(c)) || c == '_' || IS_HIGHBIT_SET(c); }
-
-// The words of a function's text, comments and strings too: reading too many only errs on the safe side.
 class BodyReader {
  public:
   bool uses_tables(Oid function) {
     check_stack_depth();
     if (function < FirstNormalObjectId || list_member_oid(seen_, function)) return false;
     seen_ = lappend_oid(seen_, function);
-    HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-    if (row == nullptr) return true;
-    const Oid language = reinterpret_cast<Form_pg_proc>(GETSTRUCT(row))->prolang;
-    bool is_null = false;
-    const char* body = TextDatumGetCString(SysCacheGetAttr(PROCOID, row, Anum_pg_proc_prosrc, &is_null));
-    ReleaseSysCache(row);
-    if (language == ClanguageId || language == INTERNALlanguageId) return false;
-    const bool readable =
-        language == SQLlanguageId || strcmp(get_language_name(language, false), "plpgsql") == 0;
-    if (readable && *body == '\0') {
-      body = TextDatumGetCString(OidFunctionCall1(F_PG_GET_FUNCTION_SQLBODY, ObjectIdGetDatum(function)));
-    }
-    return !readable || names_table(body);
+    const pg::Language language = pg::language_of(function);
+    if (language == pg::Language::compiled) return false;
+    const auto source = pg::source_of(function);
+    if (!source || language == pg::Language::other) return true;
+    const char* body =
+        source->tree
+            ? TextDatumGetCString(OidFunctionCall1(F_PG_GET_FUNCTION_SQLBODY, ObjectIdGetDatum(function)))
+            : source->text;
+    // A quoted name may be anything, and finding its end would take a real lexer.
+    return strchr(body, '"') != nullptr ||
+           pg::any_word(body, [this](const char* word) { return is_table_word(word); });
   }
 
  private:
-  bool names_table(const char* text) {
-    while (*text != '\0') {
-      // A quoted name may be anything, and finding its end would take a real lexer.
-      if (*text == '"') return true;
-      const char* start = text;
-      while (is_word_part(*text) || (text != start && *text == '$' && is_word_part(text[1]))) ++text;
-      if (text == start) {
-        ++text;
-      } else if (is_table_word(downcase_truncate_identifier(start, static_cast<int>(text - start), false))) {
-        return true;
-      }
-    }
-    return false;
-  }
-
   bool is_table_word(const char* word) {
     constexpr std::array<std::string_view, 4> kWords{"execute", "currval", "lastval", "set_config"};
-    if (std::find(kWords.begin(), kWords.end(), word) != kWords.end() || is_relation_name(word)) return true;
-    CatCList* functions = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(word));
-    bool found = false;
-    for (int i = 0; i < functions->n_members && !found; ++i) {
-      found = uses_tables(reinterpret_cast<Form_pg_proc>(GETSTRUCT(&functions->members[i]->tuple))->oid);
-    }
-    ReleaseSysCacheList(functions);
-    return found;
+    return std::find(kWords.begin(), kWords.end(), word) != kWords.end() || is_relation_name(word) ||
+           pg::any_function_named(word, [this](Oid function) { return uses_tables(function); });
   }
 
   List* seen_ = NIL;
@@ -139,6 +109,10 @@ bool calls_volatile_table_user(const void* tree) {
     return function >= FirstNormalObjectId && func_volatile(function) == PROVOLATILE_VOLATILE &&
            may_use_tables(function);
   });
+}
+
+bool calls_seeded_random(const void* tree) {
+  return calls(tree, [](Oid function, void*) { return is_seeded_random(function); });
 }
 
 RowTriggers row_triggers_of(const List* tables) {

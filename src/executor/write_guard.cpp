@@ -82,6 +82,9 @@ void start_guard(ModifyTableState* write, RowWatcher*& reference_watcher) {
   for (ResultRelInfo& target : std::span(write->resultRelInfo, write->mt_nrels)) {
     if (target.ri_RelationDesc->rd_rel->relkind == RELKIND_RELATION) guard->watch(&target);
   }
+  // MERGE inserts into the parent of inheriting tables through a target of its own.
+  if (root != write->resultRelInfo && root->ri_RelationDesc->rd_rel->relkind == RELKIND_RELATION)
+    guard->watch(root);
   pg::enlist(guards, guard, CurrentMemoryContext);
 }
 

@@ -59,10 +59,14 @@ class Extractor {
 
   void to_argument(Node** slot) { set_parameter(slot, add(*slot)); }
 
-  void read_cursor_ahead(const Query* write) {
-    pg::for_each<OpExpr>(write->jointree->quals, [this](OpExpr* comparison) {
-      Node** value = pg::slot_at(comparison->args, list_length(comparison->args) - 1);
-      if (is_cursor_key(*value)) to_argument(value);
+  void read_cursor_ahead(Query* write) {
+    if (!pg::any_of<FuncExpr>(write->jointree->quals,
+                              [](FuncExpr* call) { return is_cursor_key(pg::as_node(call)); }))
+      return;
+    write->jointree->quals = pg::mutate(write->jointree->quals, [this](Node* node, int) -> Node* {
+      if (!is_cursor_key(node)) return nullptr;
+      to_argument(&node);
+      return node;
     });
   }
 
@@ -129,6 +133,7 @@ class Extractor {
       for (int i = 0; i < list_length(operation->args); ++i)
         from_value(pg::slot_at(operation->args, i), shared);
     } else if (auto* call = pg::try_cast<FuncExpr>(node); call && call->funcformat != COERCE_SQL_SYNTAX) {
+      if (call->funcid == F_NEXTVAL) return;  // the plan depends on where the sequence lives
       // A cast's other arguments give its type modifier.
       const int count = call->funcformat == COERCE_EXPLICIT_CALL ? list_length(call->args) : 1;
       for (int i = 0; i < count; ++i) from_value(pg::slot_at(call->args, i), shared);

@@ -1,5 +1,6 @@
 #include "colocate/planner/normalize.hpp"
 
+#include "colocate/pg/boundary.hpp"
 #include "colocate/pg/grouping.hpp"
 #include "colocate/pg/nulling.hpp"
 #include "colocate/planner/placement.hpp"
@@ -237,10 +238,28 @@ void push_filter(Query* subquery, int index, const Node* conjunct) {
   subquery->jointree->quals = make_and_qual(subquery->jointree->quals, filter);
 }
 
+// xmin and xmax hold ids of the row's own node, so that is the id to compare them with.
+void use_transaction_ids_of_rows(Query* query) {
+  const auto is_id = [](const Var* column) {
+    return column->varattno == MinTransactionIdAttributeNumber ||
+           column->varattno == MaxTransactionIdAttributeNumber;
+  };
+  if (!pg::any_of<Var>(query, is_id)) return;
+  pg::for_each<OpExpr>(query, [&](const OpExpr* comparison) {
+    pg::for_each<FuncExpr>(pg::any_of<Var>(comparison, is_id) ? comparison : nullptr, [](FuncExpr* call) {
+      if (call->funcid == F_PG_CURRENT_XACT_ID || call->funcid == F_PG_CURRENT_XACT_ID_IF_ASSIGNED ||
+          call->funcid == F_TXID_CURRENT || call->funcid == F_TXID_CURRENT_IF_ASSIGNED) {
+        call->funcid = pg::extension_function("node_xact_id");
+      }
+    });
+  });
+}
+
 }  // namespace
 
 Query* normalize(const Query* query) {
   Query* normal = pg::copy(query);
+  use_transaction_ids_of_rows(normal);
   pg::remove_nulling_marks(normal);
   normalize_level(normal);
   keep_only(normal, std::nullopt);

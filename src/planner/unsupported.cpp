@@ -1,5 +1,6 @@
 #include "colocate/planner/unsupported.hpp"
 
+#include "colocate/pg/boundary.hpp"
 #include "colocate/planner/placement.hpp"
 #include "colocate/planner/refusal.hpp"
 
@@ -24,6 +25,12 @@ void refuse_row_addresses(Query* query) {
     if (is_row_address(linitial(comparison->args)) && is_row_address(llast(comparison->args))) {
       allowed = list_concat(allowed, comparison->args);
     }
+  });
+  // WHERE CURRENT OF compares the key as well.
+  pg::for_each<ScalarArrayOpExpr>(query, [&](const ScalarArrayOpExpr* comparison) {
+    const auto* versions = pg::try_cast<FuncExpr>(llast(comparison->args));
+    if (versions != nullptr && versions->funcid == pg::extension_function("row_versions"))
+      allowed = list_concat(allowed, comparison->args);
   });
   pg::for_each<Query>(query, [&](const Query* level) {
     pg::for_each<Var>(level, [&](const Var* var, int depth) {

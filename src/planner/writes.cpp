@@ -1,10 +1,14 @@
 #include "colocate/planner/writes.hpp"
 
+#include "colocate/executor/row_owner.hpp"
+#include "colocate/executor/session_functions.hpp"
 #include "colocate/executor/user_code.hpp"
 #include "colocate/pg/boundary.hpp"
+#include "colocate/pg/writing.hpp"
 #include "colocate/planner/equality.hpp"
 #include "colocate/planner/from_items.hpp"
 #include "colocate/planner/joins.hpp"
+#include "colocate/planner/shippable.hpp"
 #include "colocate/planner/subqueries.hpp"
 #include "colocate/planner/unsupported.hpp"
 
@@ -63,26 +67,73 @@ Query* separate_source(Query* insert) {
   return source;
 }
 
-// Adds row_number() OVER () as a last column of the entry.
-Var* number_rows(RangeTblEntry* entry, int index) {
+// Puts a query with a window over the entry's rows. Returns row_number() or count(*) of all rows, for it.
+WindowFunc* add_window(RangeTblEntry* entry, Oid function) {
   Query* numbered = pg::empty_select();
   IncrementVarSublevelsUp(pg::as_node(entry->subquery), 1, 1);
   pg::select_all_from(numbered, entry->subquery, "rows");
   auto* window = pg::make_node<WindowClause>();
-  window->frameOptions = FRAMEOPTION_NONDEFAULT | FRAMEOPTION_ROWS | FRAMEOPTION_START_UNBOUNDED_PRECEDING |
-                         FRAMEOPTION_END_CURRENT_ROW;
+  window->frameOptions =
+      FRAMEOPTION_NONDEFAULT | FRAMEOPTION_ROWS | FRAMEOPTION_START_UNBOUNDED_PRECEDING |
+      (function == F_ROW_NUMBER ? FRAMEOPTION_END_CURRENT_ROW : FRAMEOPTION_END_UNBOUNDED_FOLLOWING);
   window->winref = 1;
   auto* number = pg::make_node<WindowFunc>();
-  number->winfnoid = F_ROW_NUMBER;
+  number->winfnoid = function;
+  number->winstar = number->winagg = function != F_ROW_NUMBER;
   number->wintype = INT8OID;
   number->winref = window->winref;
   number->location = -1;
   numbered->windowClause = pg::list_of(window);
   numbered->hasWindowFuncs = true;
-  const AttrNumber column = pg::add_output(numbered, number, "position");
   entry->subquery = numbered;
-  entry->eref->colnames = lappend(entry->eref->colnames, makeString(pstrdup("position")));
-  return makeVar(index, column, INT8OID, -1, InvalidOid, 0);
+  return number;
+}
+
+Var* add_column(Query* insert, int index, Expr* value, const char* name) {
+  RangeTblEntry* entry = pg::entry_at(insert, index);
+  const AttrNumber column = pg::add_output(entry->subquery, value, name);
+  entry->eref->colnames = lappend(entry->eref->colnames, makeString(pstrdup(name)));
+  return makeVarFromTargetEntry(index, get_tle_by_resno(entry->subquery->targetList, column));
+}
+
+// Takes out the serial columns if the rows come from nodes, in no order. The key is needed to place a row,
+// and a function or trigger that runs meanwhile could ask for currval.
+List* take_serials(const Scope& scope, const Placement& target) {
+  Query* insert = scope.query;
+  const auto is_plain_serial = [&](const TargetEntry* column) {
+    return executor::is_serial(column->expr) &&
+           std::none_of(target.key.begin(), target.key.end(),
+                        [&](const catalog::KeyColumn& key) { return key.attnum == column->resno; });
+  };
+  List* serials = NIL;
+  List* others = NIL;
+  for (auto* column : pg::each<TargetEntry>(insert->targetList)) {
+    List*& kind = is_plain_serial(column) ? serials : others;
+    kind = lappend(kind, column);
+  }
+  const Oid table = pg::target_of(insert);
+  if (serials == NIL || target.key.empty() || insert->jointree->fromlist == NIL || has_many_values(insert) ||
+      executor::has_generated_key(catalog::table(table)) || executor::calls_volatile_table_user(insert) ||
+      executor::row_triggers_of(lappend_oid(NIL, table)).before_use_tables) {
+    return NIL;
+  }
+  List* all = std::exchange(insert->targetList, others);
+  if (place_query(scope.sizes, separate_source(pg::copy(insert)), Order::kept).on_nodes()) return serials;
+  insert->targetList = all;
+  return NIL;
+}
+
+// Each node counts its rows, so that it can draw their values in a few calls.
+void add_serials(Query* insert, int index, List* serials) {
+  const WindowFunc* rows = add_window(pg::entry_at(insert, index), F_COUNT_);
+  for (auto* column : pg::each<TargetEntry>(serials)) {
+    Expr* value = executor::draw_many_at_once(column->expr, pg::as_expr(rows));
+    column->expr = pg::as_expr(add_column(insert, index, value, "serial"));
+    insert->targetList = lappend(insert->targetList, column);
+  }
+  list_sort(insert->targetList, [](const ListCell* a, const ListCell* b) {
+    return static_cast<TargetEntry*>(lfirst(a))->resno - static_cast<TargetEntry*>(lfirst(b))->resno;
+  });
 }
 
 bool is_already_at(const Locus& source, const Destination& destination) {
@@ -100,11 +151,13 @@ bool is_already_at(const Locus& source, const Destination& destination) {
 Var* place_insert(const Scope& scope) {
   Query* insert = scope.query;
   const Placement target = placement_of(insert, insert->resultRelation);
+  List* serials = take_serials(scope, target);
   Query* source = separate_source(insert);
   const int index = list_length(insert->rtable);
   const Locus locus = place_query(scope.sizes, source, Order::kept);
   Part rows{pg::as_node(pg::reference_to(index)), bms_make_singleton(index),
             locus.through_outputs(source, index)};
+  if (serials != NIL) add_serials(insert, index, serials);
   Var* position = nullptr;
   if (target.site == Site::nodes) {
     Destination destination{target.group, target.key};
@@ -113,7 +166,8 @@ Var* place_insert(const Scope& scope) {
     }
     if (!is_already_at(rows.locus, destination)) {
       if (!locus.on_nodes() && insert->returningList != NIL) {
-        position = number_rows(pg::entry_at(insert, index), index);
+        position = add_column(insert, index,
+                              pg::as_expr(add_window(pg::entry_at(insert, index), F_ROW_NUMBER)), "position");
       }
       mark_move(rows, destination)->strategy = executor::Strategy::route_rows;
     }

@@ -5,8 +5,8 @@
 
 namespace colocate::executor {
 
-// Call between ExecutorStart and ExecutorRun. No volatile function may be in the statement, since it would
-// expect to see the rows before its own.
+// Call between ExecutorStart and ExecutorRun. No volatile function that uses tables may be in the
+// statement, since it would expect to see the rows before its own.
 void batch_inserts(QueryDesc* statement);
 
 }  // namespace colocate::executor

@@ -38,7 +38,7 @@ class Dispatch {
   void take_turns();
   bool takes_turns() const { return fragment_.in_turns && calls_.size() > 1; }
   void end_input(NodeCall& target);
-  Company company() const;
+  void prepare_triggers();
   void run_producers();
   void collect_shares(Dispatch& producer, const Input& input);
   void send_spool(uint32 position, const Input& input);
@@ -64,6 +64,7 @@ class Dispatch {
   pg::Vector<NodeId> entered_;   // the targets that the statement knows of
   txn::Statement* transaction_ = nullptr;
   bool is_only_work_ = false;
+  StatementTriggers* triggers_ = nullptr;  // of a write
   Hold hold_{};
   RunSummary total_{};
 

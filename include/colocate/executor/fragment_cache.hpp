@@ -29,7 +29,7 @@ class CachedFragment {
 
   const Definition& definition() const { return definition_; }
   bool writes() const { return query_->commandType != CMD_SELECT || query_->hasModifyingCTE; }
-  bool is_volatile() const { return is_volatile_; }
+  bool sees_own_writes() const { return sees_own_writes_; }
 
   // Describes an input, in the current context; none if the query does not read it.
   std::optional<EphemeralNamedRelationMetadataData> describe_input(const char* name) const;
@@ -51,7 +51,7 @@ class CachedFragment {
   MemoryContext memory_;
   Definition definition_;
   Query* query_;
-  bool is_volatile_;
+  bool sees_own_writes_;
   int plan_options_;
   List* input_entries_ = NIL;  // the RangeTblEntry nodes in `query_`
   pg::CachedQuery* plans_ = nullptr;

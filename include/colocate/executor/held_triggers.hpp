@@ -10,10 +10,10 @@ namespace colocate::executor {
 // Names the statement for which nodes hold triggers. With `serial` zero they fire at the end of each write.
 struct Hold {
   NodeId sender;
-  uint32 serial;
+  uint32 serial : 31;
+  uint32 joins_sender : 1;  // on the sender itself, they fire with the triggers that are firing now
 
   explicit operator bool() const { return serial != 0; }
-  bool operator==(const Hold&) const = default;
 };
 
 // ExecutorStart for a write that another statement has sent, in-process too.
@@ -29,7 +29,8 @@ void finish_statement(QueryDesc* statement, ExecutorFinish_hook_type next);
 // Where the held write that is starting leaves its strays. Null for any other statement.
 Strays* held_strays();
 
-// The request of both is a Hold. The first moves those strays. The second does too, then fires the triggers.
+// The request of both is a Hold. The first moves those strays. The second does too, then fires the triggers;
+// its request goes on with whether the call belongs to a txn::Statement.
 extern const remote::Service kMoveHeldStrays;
 extern const remote::Service kFireHeldTriggers;
 
@@ -41,7 +42,9 @@ struct TableWrite {
 
   void put(remote::Writer& out) const;
   static TableWrite get(remote::Reader& in);
-  bool is_like(const TableWrite& other) const { return table == other.table && operation == other.operation; }
+
+  // Merges it with the same operation on the same table, if that is listed. Returns whether it is new.
+  bool add_to(pg::Vector<TableWrite>& writes) const;
 };
 
 // A reply of kFireHeldTriggers is one of these and a TableWrite. Rows follow, aligned, unless it is a

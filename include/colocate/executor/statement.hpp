@@ -62,6 +62,9 @@ class RunningStatement {
   txn::Statement* enter(const Fragment& fragment, const Arguments& arguments, std::span<const NodeId> nodes,
                         bool streams_input);
 
+  // Its own, unless it is the action of a foreign key.
+  StatementTriggers& triggers_for(const Fragment& write);
+
   bool has_several_writes() const { return plan_->hasModifyingCTE || writes_row_by_row_; }
 
   const EState* executor() const { return executor_; }

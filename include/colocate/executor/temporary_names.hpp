@@ -1,8 +1,8 @@
-// A session's temporary tables exist only on the client's node. Where one hides a permanent table, a function
-// on another node would use the wrong one, so it is refused.
+// A session's temporary tables exist only on the client's node. A function on another node would miss
+// one, or use the permanent table that it hides, so it is refused.
 #pragma once
 
-#include "colocate/pg/postgres.hpp"
+#include "colocate/remote/call.hpp"
 
 namespace colocate::executor {
 
@@ -11,6 +11,14 @@ void install_temporary_names();
 
 // Call after a utility command has run.
 void note_temporary_name(const Node* command);
+
+// Runs users' code so that a use of one of the session's temporary tables is refused as such.
+void with_temporary_names(const std::function<void()>& work);
+
+template <remote::Service::Handler serve>
+void serve_user_code(remote::Request& request) {
+  with_temporary_names([&] { serve(request); });
+}
 
 // The names in a fragment were resolved by its sender. Call this just before starting it.
 void trust_names_of(const QueryDesc* fragment);

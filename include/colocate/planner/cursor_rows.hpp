@@ -1,5 +1,6 @@
 // WHERE CURRENT OF for tables on other nodes. Those send their rows ahead of the cursor's position, so the
-// cursor carries each row's primary key in hidden columns, and the write names the row by it.
+// cursor carries each row's distribution key and address in hidden columns, and the write names the row by
+// them. The copies of a reference table have other addresses, so there the primary key serves.
 #pragma once
 
 #include "colocate/pg/query.hpp"
@@ -21,6 +22,9 @@ void name_current_row(Query* write);
 bool is_cursor_key(const Node* expression);
 
 // The value of one key column in the cursor's current row.
-Datum cursor_key(const char* cursor, Oid table, AttrNumber column);
+NullableDatum cursor_key(const char* cursor, Oid table, AttrNumber column);
+
+// The addresses of a row of this node as the statement sees it, and as its recheck would.
+Datum row_versions(Oid table, ItemPointerData address);
 
 }  // namespace colocate::planner
