@@ -68,3 +68,7 @@ SELECT s, (SELECT size FROM berth WHERE dock = s) FROM generate_series(2, 7) s O
 SELECT size FROM berth WHERE dock = 2;
 SELECT size FROM berth WHERE dock = 3;
 SELECT size FROM berth WHERE dock = 4;
+
+-- PL/pgSQL asks for only the first rows of a write.
+DO $$ DECLARE n int; BEGIN UPDATE pallet SET load = 0 RETURNING dock INTO n; END $$;
+DO $$ DECLARE n int; BEGIN DELETE FROM crate WHERE dock = 1 RETURNING load INTO STRICT n; END $$;

@@ -32,6 +32,7 @@ class FragmentScan {
     if (!opened_) open();
     if (kept_ != nullptr && !tuplestore_ateof(kept_) &&
         tuplestore_gettupleslot(kept_, true, false, kept_row_)) {
+      if (sets_tag()) ++executor_->es_processed;
       return pg::show_in(node_->ss.ss_ScanTupleSlot, kept_row_);
     }
     return fetch();
@@ -71,6 +72,8 @@ class FragmentScan {
  private:
   const CustomScan* plan() const { return reinterpret_cast<CustomScan*>(node_->ss.ps.plan); }
 
+  bool sets_tag() const { return scan_.sets_tag && fragment_.query->commandType != CMD_SELECT; }
+
   // A scan that runs once needs no context of its own.
   MemoryContext run_memory() {
     if (scan_.alone) return executor_->es_query_cxt;
@@ -93,8 +96,8 @@ class FragmentScan {
 
     while (fetch() != nullptr) CHECK_FOR_INTERRUPTS();
     if (kept_ != nullptr) tuplestore_rescan(kept_);
-    if (scan_.sets_tag && fragment_.query->commandType != CMD_SELECT)
-      executor_->es_processed += dispatch_->processed();
+    // RETURNING rows count as they are read, since SPI may ask for only some.
+    if (sets_tag() && kept_ == nullptr) executor_->es_processed += dispatch_->processed();
   }
 
   // The next row from the nodes.

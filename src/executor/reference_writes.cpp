@@ -15,19 +15,21 @@ namespace {
 void serve_reference_changes(remote::Request& request) {
   ChangeReader reader;
   EState* state = reader.state();
+  RowFinder finder(state);
   CommandCounterIncrement();
   reader.read(request.body.rest(), [&](ResultRelInfo* target, const RowChange& change) {
     if (!change.old_row) {
       pg::insert_row(state, target, change.new_row);
       return;
     }
-    ItemPointerData position = find_copy_of(state, target, change.old_row);
+    ItemPointerData position = finder.find(target, change.old_row);
     if (change.new_row) {
       pg::update_row(state, target, &position, change.new_row);
     } else {
       simple_table_tuple_delete(change.table, &position, SnapshotAny);
     }
   });
+  finder.close();
   reader.close();
 }
 

@@ -3,6 +3,7 @@
 #include "colocate/catalog/cache.hpp"
 #include "colocate/pg/nodes.hpp"
 #include "colocate/pg/registry.hpp"
+#include "colocate/pg/storage.hpp"
 
 extern "C" {
 #include "storage/bufmgr.h"
@@ -11,14 +12,14 @@ extern "C" {
 namespace colocate::executor {
 namespace {
 
-Oid immediate_primary_key(const ResultRelInfo* table) {
+Relation immediate_primary_key(const ResultRelInfo* table) {
   for (Relation index : std::span(table->ri_IndexRelationDescs, table->ri_NumIndices)) {
     if (index->rd_index->indisprimary && index->rd_index->indimmediate &&
         index->rd_rel->relam == BTREE_AM_OID) {
-      return RelationGetRelid(index);
+      return index;
     }
   }
-  return InvalidOid;
+  return nullptr;
 }
 
 // Stored bytes are compared, since not every type has an equality, and 1.0 must not stand for 1.00.
@@ -136,15 +137,48 @@ bool find_equal(Relation table, TupleTableSlot* row, TupleTableSlot* found) {
 
 }  // namespace
 
-ItemPointerData find_copy_of(EState* state, ResultRelInfo* table, TupleTableSlot* row) {
-  Relation relation = table->ri_RelationDesc;
-  TupleTableSlot* found = ExecGetTriggerOldSlot(state, table);
-  const Oid key = immediate_primary_key(table);
-  slot_getallattrs(row);
-  if (OidIsValid(key) ? RelationFindReplTupleByIndex(relation, key, LockTupleKeyShare, row, found)
-                      : find_equal(relation, row, found)) {
-    return found->tts_tid;
+void RowFinder::open(ResultRelInfo* table) {
+  close();
+  table_ = table;
+  Relation index = immediate_primary_key(table);
+  if (index == nullptr) return;
+  keys_.resize(IndexRelationGetNumberOfKeyAttributes(index));
+  for (size_t i = 0; i < keys_.size(); ++i) {
+    const Oid type = index->rd_opcintype[i];
+    const Oid equals = get_opfamily_member(index->rd_opfamily[i], type, type, BTEqualStrategyNumber);
+    ScanKeyEntryInitialize(&keys_[i], 0, static_cast<AttrNumber>(i + 1), BTEqualStrategyNumber, InvalidOid,
+                           index->rd_indcollation[i], get_opcode(equals), 0);
   }
+  InitDirtySnapshot(dirty_);
+  scan_ = pg::begin_index_scan(table->ri_RelationDesc, index, &dirty_, static_cast<int>(keys_.size()));
+}
+
+void RowFinder::close() {
+  if (scan_ != nullptr) index_endscan(std::exchange(scan_, nullptr));
+}
+
+// The home node's row lock keeps other writers out, but the last one may still be committing here.
+bool RowFinder::find_by_key(TupleTableSlot* row, TupleTableSlot* found) {
+  for (size_t i = 0; i < keys_.size(); ++i)
+    keys_[i].sk_argument = row->tts_values[scan_->indexRelation->rd_index->indkey.values[i] - 1];
+  for (;;) {
+    index_rescan(scan_, keys_.data(), static_cast<int>(keys_.size()), nullptr, 0);
+    if (!index_getnext_slot(scan_, ForwardScanDirection, found)) return false;
+    const TransactionId writer = TransactionIdIsValid(dirty_.xmin) ? dirty_.xmin : dirty_.xmax;
+    if (!TransactionIdIsValid(writer)) return true;
+    XactLockTableWait(writer, nullptr, nullptr, XLTW_None);
+  }
+}
+
+ItemPointerData RowFinder::find(ResultRelInfo* table, TupleTableSlot* row) {
+  Relation relation = table->ri_RelationDesc;
+  TupleTableSlot* found = ExecGetTriggerOldSlot(state_, table);
+  slot_getallattrs(row);
+  const bool exists = pg::in_context(state_->es_query_cxt, [&] {
+    if (table != table_) open(table);
+    return scan_ != nullptr && find_by_key(row, found);
+  });
+  if (exists || (scan_ == nullptr && find_equal(relation, row, found))) return found->tts_tid;
   ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
           errmsg("the copy of reference table \"%s\" on node %s lacks a row",
                  RelationGetRelationName(relation), catalog::node_name(catalog::this_node())),
