@@ -100,7 +100,10 @@ class Expressions(Choices):
         key = self.weighted(*((20 if column.is_key else 1, column) for column in scope))
         forms = ["KEY = {T}", "KEY = {T}", "KEY = {T}", "{T} = KEY", "KEY IN ({T}, {T}, {T})", "KEY IS NULL",
                  "KEY = ANY (ARRAY[{T}, {T}])", "(KEY = {T} OR KEY = {T})", "KEY <> ALL (ARRAY[{T}, {T}])",
-                 "KEY IS NOT DISTINCT FROM {T}"]
+                 "KEY IS NOT DISTINCT FROM {T}", "KEY IN (SELECT * FROM unnest(ARRAY[{T}, {T}]))", "KEY = (SELECT {T})"]
+        if self.chance(0.04):
+            forms = [" OR ".join(["KEY = {T}"] * 16),
+                     f"(KEY, {self.column('int', scope).sql}) IN ({', '.join(['({T}, {int})'] * 16)})"]
         if key.type == "int":
             forms += ["KEY = {numeric}", "KEY = {int}::bigint", "KEY = {int} + {int}", "KEY = {numeric}::float8"]
         form = self.pick(forms).replace("{T}", f"{{{key.type}}}")
