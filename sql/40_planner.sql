@@ -18,3 +18,9 @@ CREATE FUNCTION colocate.row_versions(internal, tid) RETURNS tid[]
 -- The transaction's id on the node that holds a row, for comparing with its xmin or xmax.
 CREATE FUNCTION colocate.node_xact_id() RETURNS xid8
   LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'colocate_node_xact_id';
+
+-- Between the address at which a node stores a row and the ctid that statements see.
+CREATE FUNCTION colocate.convert_ctid(tid, node_id int) RETURNS tid
+  LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'colocate_convert_ctid';
+CREATE FUNCTION colocate.convert_ctids(tid[], node_id int) RETURNS tid[]
+  LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'colocate_convert_ctids';

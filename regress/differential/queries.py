@@ -41,7 +41,9 @@ class Queries(Expressions):
     @subtree
     def table(self) -> tuple[str, list[Column]]:
         table, alias = self.pick(self.tables), self.alias()
-        return f"{table.name} {alias}", columns_of(table, alias)
+        unusual = [Column(f"({alias}.tableoid::regclass::text)", "text"), Column(f"({alias}::text)", "text"),
+                   Column(f"({alias}.ctid > '(0,0)')", "bool")] if self.chance(0.1) else []
+        return f"{table.name} {alias}", columns_of(table, alias) + unusual
 
     @subtree
     def from_item(self, outer: list[Column], depth: int) -> tuple[str, list[Column]]:

@@ -20,6 +20,7 @@ BEGIN
     found := array_remove(ARRAY[CASE
       WHEN kind IN ('Aggregate', 'Group', 'Unique') THEN 'group'
       WHEN kind IN ('Hash Join', 'Merge Join', 'Nested Loop') OR node ->> 'Parent Relationship' = 'SubPlan' THEN 'join'
+      WHEN kind = 'Tid Scan' THEN 'tid'
       WHEN kind = 'ModifyTable' THEN lower(node ->> 'Operation')
       WHEN kind IN ('Limit', 'WindowAgg', 'LockRows', 'SetOp', 'Gather') THEN lower(kind) END, node ->> 'Relation Name'], NULL);
   END IF;
@@ -98,6 +99,10 @@ SELECT plan(format('SELECT * FROM sale WHERE (shop, sale) IN (%s)', string_agg(f
 FROM generate_series(1, 3000) n;
 SELECT plan('SELECT * FROM sale JOIN unnest(''{7, 7}''::int[]) shop USING (shop)');
 
+-- A row is fetched by its ctid.
+SELECT plan('DELETE FROM sale WHERE ctid = ANY (ARRAY(SELECT ctid FROM sale LIMIT 10))');
+SELECT plan('DELETE FROM sale WHERE ctid IN (SELECT ctid FROM sale LIMIT 10)');
+
 -- Nodes use parallel query.
 BEGIN;
 SET LOCAL parallel_setup_cost = 0;
@@ -136,7 +141,7 @@ RESET colocate.enable_repartition_joins;
 EXECUTE shuffle;
 
 -- What has no meaning across nodes.
-DELETE FROM sale WHERE ctid IN (SELECT ctid FROM sale LIMIT 1);
+
 BEGIN;
 DECLARE place CURSOR FOR SELECT * FROM sale FOR UPDATE;
 UPDATE sale SET shop = 1 WHERE CURRENT OF place;

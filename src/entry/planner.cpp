@@ -3,6 +3,7 @@
 #include "colocate/pg/boundary.hpp"
 #include "colocate/planner/cursor_rows.hpp"
 #include "colocate/planner/plan.hpp"
+#include "colocate/planner/row_addresses.hpp"
 #include "colocate/planner/settings.hpp"
 #include "colocate/planner/shape.hpp"
 
@@ -83,6 +84,15 @@ COLOCATE_FUNCTION(node_xact_id) {
   const FullTransactionId own = GetTopFullTransactionIdIfAny();
   return UInt64GetDatum(
       U64FromFullTransactionId(FullTransactionIdIsValid(own) ? own : ReadNextFullTransactionId()));
+}
+
+COLOCATE_FUNCTION(convert_ctid) {
+  const auto* address = reinterpret_cast<ItemPointer>(PG_GETARG_POINTER(0));
+  PG_RETURN_POINTER(pg::make<ItemPointerData>(planner::convert_address(*address, PG_GETARG_INT32(1))));
+}
+
+COLOCATE_FUNCTION(convert_ctids) {
+  return planner::convert_addresses(PG_GETARG_DATUM(0), PG_GETARG_INT32(1));
 }
 
 COLOCATE_FUNCTION(runs_on) { PG_RETURN_BOOL(PG_GETARG_INT32(0) == catalog::this_node()); }

@@ -3,6 +3,7 @@
 #include "colocate/pg/boundary.hpp"
 
 #include "colocate/planner/placement.hpp"
+#include "colocate/planner/row_addresses.hpp"
 #include "colocate/planner/split.hpp"
 
 extern "C" {
@@ -212,12 +213,14 @@ NullableDatum cursor_key(const char* cursor, Oid table, AttrNumber column) {
 
 Datum row_versions(Oid table, ItemPointerData address) {
   Relation relation = table_open(table, AccessShareLock);
+  address = convert_address(address, catalog::this_node());
   std::array<ItemPointerData, 2> versions{address, address};
   std::array<Datum, 2> elements{};
   size_t count = 0;
   for (Snapshot snapshot : {GetActiveSnapshot(), SnapshotSelf}) {
     TableScanDesc scan = table_beginscan_tid(relation, snapshot);
     if (table_tuple_tid_valid(scan, &address)) table_tuple_get_latest_tid(scan, &versions[count]);
+    versions[count] = convert_address(versions[count], catalog::this_node());
     elements[count] = PointerGetDatum(&versions[count]);
     ++count;
     table_endscan(scan);

@@ -47,6 +47,18 @@ void wrap_in_subquery(Query* query, int index) {
   });
   pg::entry_at(wrapper, index)->lateral = false;
   pg::become_subquery(entry, wrapper);
+
+  // System columns and the whole row follow the others.
+  entry->eref = pg::copy(entry->eref);
+  pg::for_each<Var>(query, [&](Var* var, int depth) {
+    if (var->varno != index || static_cast<int>(var->varlevelsup) != depth || var->varattno > 0) return;
+    Var* inner = pg::copy(var);
+    inner->varlevelsup = 0;
+    const TargetEntry* known = tlist_member(pg::as_expr(inner), wrapper->targetList);
+    if (known == nullptr)
+      entry->eref->colnames = lappend(entry->eref->colnames, makeString(pstrdup("system")));
+    var->varattno = var->varattnosyn = known ? known->resno : pg::add_output(wrapper, inner, "system");
+  });
 }
 
 Part place_subquery(const Scope& scope, int index, List* conjuncts, Part part) {

@@ -19,6 +19,7 @@
 #include "colocate/planner/pushdown.hpp"
 #include "colocate/planner/refusal.hpp"
 #include "colocate/planner/route.hpp"
+#include "colocate/planner/row_addresses.hpp"
 #include "colocate/planner/scan_paths.hpp"
 #include "colocate/planner/shippable.hpp"
 #include "colocate/planner/unsupported.hpp"
@@ -65,6 +66,7 @@ bool machine_is_crowded() {
 PlannedStmt* plan_own_rows(Query* query, const char* text, int options, ParamListInfo parameters) {
   // Without idle cores, workers pay only in long queries, where they even out the nodes' shares.
   constexpr double kCrowdedSetUp = 100;
+  query = with_cluster_addresses(query);
   const double usual_cost = parallel_setup_cost;
   if ((options & pg::kPlanFanOut) != 0 && machine_is_crowded()) parallel_setup_cost *= kCrowdedSetUp;
   PlannedStmt* plan = nullptr;
@@ -136,7 +138,7 @@ PlannedStmt* plan_placed(const Query* original, Query* placed, Sizes& sizes, con
 
 PlannedStmt* plan_general(const Query* query, const char* text, int options, ParamListInfo parameters) {
   Query* placed = normalize(query);
-  refuse_row_addresses(placed);
+
   if ((options & kCursorOptions) != 0 && add_cursor_keys(placed)) options |= CURSOR_OPT_SCROLL;
   Sizes sizes(parameters);
   place_on_coordinator(sizes, placed);

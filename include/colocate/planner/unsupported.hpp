@@ -5,10 +5,6 @@
 
 namespace colocate::planner {
 
-// ctid repeats from node to node. A normalised query for several nodes may return it, and may compare the
-// ctids of colocated rows.
-void refuse_row_addresses(Query* query);
-
 // A table whose TABLESAMPLE depends on outer rows cannot be moved once for all of them.
 [[noreturn]] void refuse_correlated_sample();
 
