@@ -1,4 +1,8 @@
-"""A node that is sent damaged frames answers with an error or hangs up, and does not crash."""
+"""A node that is sent damaged data answers with an error or hangs up, and does not crash.
+
+COLOCATE_TEST_FUZZ=50 makes the runs fifty times as long.
+"""
+import contextlib
 import hashlib
 import hmac
 import os
@@ -7,9 +11,31 @@ import re
 import socket
 import struct
 
+import psycopg
+
 from support import ClusterTestCase
+from support.dealer import dealing_connections
 
 SESSION, CALL, INPUT, END_INPUT, ABANDON, REPLY, DONE, ERROR, NOTICE, HANDSHAKE = range(10)
+LENGTH = int(os.environ.get("COLOCATE_TEST_FUZZ", 1))
+SAMPLES = """
+CREATE FUNCTION encode(text, anyelement) RETURNS bytea STRICT LANGUAGE c AS 'colocate', 'colocate_encode';
+CREATE FUNCTION decode(text, anyelement, bytea) RETURNS int STRICT LANGUAGE c AS 'colocate', 'colocate_decode';
+CREATE FUNCTION outcome(kind text, sample anyelement, message bytea) RETURNS text LANGUAGE plpgsql AS $$ BEGIN
+  RETURN decode(kind, sample, message); EXCEPTION WHEN OTHERS THEN RETURN SQLSTATE; END $$;
+CREATE TYPE mood AS ENUM ('sad', 'glad');
+CREATE TYPE moods AS RANGE (subtype = mood);
+CREATE TYPE words AS RANGE (subtype = text, collation = "C");
+CREATE TABLE diary (day date PRIMARY KEY, mood mood, note text, id uuid, weight float8, source regclass);
+CREATE FUNCTION cheer(mood, int) RETURNS mood LANGUAGE plpgsql AS 'BEGIN RETURN $1; END';
+CREATE OPERATOR + (function = cheer, leftarg = mood, rightarg = int);
+CREATE COLLATION plain FROM "C";
+CREATE VIEW entry AS SELECT ('2020-01-01', 'sad', repeat('long', 40), gen_random_uuid(), NULL, 'diary')::diary AS e"""
+VALUES = ["'{{sad,glad},{NULL,sad}}'::mood[]", "'[sad,glad]'::moods", "'{[a,b),[c,)}'::words_multirange",
+          "(SELECT ARRAY[e, NULL] FROM entry)", "ROW(1, 'x'::name, ROW('glad'::mood, 1.5))",
+          "'{cheer}'::regproc[]", "'+(mood,int)'::regoperator", "'{postgres=r/postgres}'::aclitem[]"]
+QUERIES = ["SELECT mood + 1, note COLLATE plain FROM diary WHERE mood = ANY ('{sad}') AND source = 'diary'::regclass",
+           "INSERT INTO diary VALUES (now(), 'glad') ON CONFLICT ON CONSTRAINT diary_pkey DO UPDATE SET note = 'x'"]
 
 
 def text(value: str) -> bytes:
@@ -79,6 +105,57 @@ class Protocol(ClusterTestCase):
                 os.dup2(unconnected.fileno(), session.fileno())
         return peer
 
+    def test_damaged_values_rows_and_trees(self):
+        session, dice = self.connect(), random.Random(1)
+        session.execute(SAMPLES)
+        samples = [*(("value", value) for value in VALUES), ("row", "(SELECT e FROM entry)"),
+                   *(("tree", f"$${query}$$::text") for query in QUERIES)]
+        for kind, sample in samples:
+            def outcomes(messages: list[bytes]) -> set[str]:
+                query = f"SELECT DISTINCT outcome('{kind}', {sample}, m) FROM unnest(%b) m"
+                return {outcome for outcome, in session.execute(query, [messages])}
+
+            whole, = session.execute(f"SELECT encode('{kind}', {sample})").fetchone()
+            self.assertEqual(outcomes([whole]), {"0"})
+            for _ in range(LENGTH):
+                self.assertIn("08P01", outcomes([damage(whole, dice) for _ in range(2000)]), sample)
+
+    def test_damaged_answers(self):
+        """The node's rows are fuzzed above: their columns are trusted as those of a page on disk are."""
+        dice, countdown, hit = random.Random(1), [-1], set()
+
+        def carry_answers(source, target):
+            stream = source.makefile("rb")
+            while header := stream.read(5):
+                body = stream.read(struct.unpack("!I", header[1:])[0] - 4)
+                countdown[0] -= header[:1] == b"d"
+                if last := header[:1] == b"d" and countdown[0] == 0:
+                    hit.add(body[0])
+                    body = damage(body, dice)
+                target.sendall(header[:1] + struct.pack("!I", len(body) + 4) + body)
+                if last:
+                    return
+
+        worker = self.cluster.workers[0]
+        self.home.sql("""
+            CREATE TABLE noisy (id int); SELECT create_distributed_table('noisy', 'id');
+            CREATE FUNCTION noise() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+              RAISE NOTICE 'loud' USING HINT = 'cover your ears'; NEW.id := 1 / NEW.id; RETURN NEW; END $$;
+            CREATE TRIGGER noise BEFORE INSERT ON noisy FOR EACH ROW EXECUTE FUNCTION noise();
+            ALTER SYSTEM SET colocate.node_conninfo = 'sslmode=disable'; SELECT pg_reload_conf()""")
+        move = "UPDATE colocate.catalog_node SET ports = ARRAY[{}] WHERE node_id = 1".format
+        with dealing_connections([worker], carry_answers) as port:
+            self.home.sql(move(port))
+            self.addCleanup(self.home.sql, move(worker.port))
+            session = self.connect()
+            for _ in range(100 * LENGTH):
+                countdown[0] = dice.randint(1, 9)
+                while countdown[0] > 0:
+                    with contextlib.suppress(psycopg.DatabaseError):
+                        session.execute("INSERT INTO noisy VALUES (%s)", [dice.choice([0, 1])])
+                    self.assertFalse(session.closed)
+        self.assertEqual(hit, {REPLY, DONE, ERROR, NOTICE, HANDSHAKE})
+
     def test_damaged_frames(self):
         (secret, service), = self.home.rows("SELECT secret, hashtext('sql') FROM colocate.cluster_secret")
         peer = self.peer()
@@ -98,7 +175,7 @@ class Protocol(ClusterTestCase):
         peer.hang_up()
 
         dice = random.Random(1)
-        for _ in range(int(os.environ.get("COLOCATE_TEST_FRAMES", 100))):
+        for _ in range(100 * LENGTH):
             peer = self.peer()
             messages = [peer.greeting(build, secret), *frames]
             chosen = dice.choice([0, 1, 1, 2, 2, 2, 3, 4])

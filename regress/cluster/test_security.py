@@ -2,7 +2,7 @@
 from psycopg.sql import SQL, Identifier
 
 from support import BIN
-from support.bank import TOTAL, BankTestCase
+from support.bank import TOTAL, Background, BankTestCase
 from support.cluster import run
 
 ODD_NAME = 'o\'d"d\\ \n名'
@@ -93,6 +93,35 @@ class OrdinaryUser(BankTestCase):
         for session in self.sessions:
             session.execute("INSERT INTO mine VALUES (%s)", [self.a])
         self.assertEqual(self.home.rows("SELECT count(*) FROM mallory.mine WHERE id = %s", [self.b]), [(2,)])
+
+    def test_cannot_read_the_exchange_of_another(self):
+        owner, holder = self.connect(), self.connect()
+        self.sessions[0].execute("""CREATE FUNCTION peek() RETURNS trigger SECURITY DEFINER LANGUAGE plpgsql
+                                    AS 'BEGIN PERFORM FROM input1; RETURN NEW; END'""")
+        owner.execute("""SET colocate.enable_repartition_joins = on; SET colocate.force_join_strategy = repartition;
+                         CREATE TABLE salary (id int, account int); SELECT create_distributed_table('salary', 'id');
+                         INSERT INTO salary SELECT i, 41 - i FROM generate_series(1, 30000) i""")
+        self.addCleanup(self.home.sql, "DROP TABLE salary")
+        pay = "UPDATE account SET balance = salary.id FROM salary WHERE account.id = salary.account"
+        self.begin_transfer(holder)
+        paying = Background(owner, pay)
+        self.wait_for_lock_waits()
+        file = next(self.node_a.data.glob("base/pgsql_tmp/*"))
+        for attempt, sqlstate in [("SELECT pg_ls_tmpdir()", "42501"), (f"SELECT pg_read_binary_file('{file}')", "42501"),
+                                  (f"COPY mine FROM '{file}'", "42501"), ("SELECT FROM input1", "42P01")]:
+            for session in *self.sessions, self.connect(self.node_a, user="mallory"):
+                with self.subTest(attempt), self.assertSqlState(sqlstate):
+                    session.execute(attempt)
+                with self.subTest(attempt), self.assertSqlState(sqlstate):
+                    self.on_node(session, attempt)
+        holder.execute("ROLLBACK")
+        self.assertEqual(paying.result().rowcount, 40)
+
+        # Nor does a function that runs inside the statement see its inputs.
+        self.assertIn("input1", str(owner.execute(f"EXPLAIN {pay}").fetchall()))
+        owner.execute("CREATE TRIGGER peek BEFORE UPDATE ON account FOR EACH ROW EXECUTE FUNCTION mallory.peek()")
+        with self.assertSqlState("42P01", "input1"):
+            owner.execute(pay)
 
     def test_sees_no_query_of_others(self):
         holder = self.connect()

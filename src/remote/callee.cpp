@@ -13,8 +13,7 @@ bool is_call(std::string_view payload) {
   const std::string_view flags =
       payload.substr(offsetof(CallHeader, read_only), sizeof(CallHeader) - offsetof(CallHeader, read_only));
   return header.access <= Access::control && header.isolation <= XACT_SERIALIZABLE &&
-         header.savepoints >= 0 &&
-         flags.find_first_not_of(std::string_view("\0\1", 2)) == std::string_view::npos;
+         header.savepoints >= 0 && are_bools(flags);
 }
 
 }  // namespace

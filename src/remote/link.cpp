@@ -130,6 +130,7 @@ uint32 Link::put_call(const CallHeader& header, std::string_view request) {
     transaction.may_have_written |= is_write(header.access);
     transaction.savepoints = std::max(transaction.savepoints, header.savepoints);
   }
+  calls_unawaited_ |= !header.silent;
   silent_since_ = 0;
   listing_of(MyProc).deadlock_timeout_ms = DeadlockTimeout;
   connection_.put(FrameKind::call, ++last_call_, bytes_of(header), request);
@@ -245,8 +246,9 @@ void Link::flush_all() {
 void Link::accept_answer(Frame frame) {
   const FrameHeader header = frame.header();
   Pending* answered = pending(header.call);
+  const std::string_view flags = frame.payload().substr(0, sizeof(NodeState));
   if (answered == nullptr ||
-      (header.kind != FrameKind::reply && frame.payload().size() < sizeof(NodeState))) {
+      (header.kind != FrameKind::reply && (flags.size() < sizeof(NodeState) || !are_bools(flags)))) {
     frame.release();
     connection_.fail("The node broke the protocol.");
     return;

@@ -75,6 +75,7 @@ void Link::watch(bool awaited) {
 }
 
 bool Link::wait(std::span<Link* const> links, int64 deadline) {
+  if (std::exchange(calls_unawaited_, false)) elog(DEBUG2, "round trip to other nodes");
   bool progressed = false;
   for (Link* link : links) {
     if (link->broken()) {

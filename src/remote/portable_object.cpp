@@ -174,7 +174,9 @@ void put_object(Writer& out, Oid catalog, Oid object) {
 }
 
 Oid get_object(Reader& in, Oid catalog) {
+  check_stack_depth();
   const auto form = in.get<Form>();
+  if (form > Form::array_of) Reader::malformed();
   if (form == Form::number) return in.get<Oid>();
   if (form == Form::array_of) return get_array_type(get_object(in, catalog));
   if (catalog == AuthIdRelationId) return get_role_oid(in.get_text(), false);

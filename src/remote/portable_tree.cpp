@@ -1,5 +1,5 @@
 // A tree travels as nodeToString's text, cut at each OID that may differ between nodes, with the object's
-// name in the gap. The values of its constants follow the text.
+// name in the gap. The values of its constants follow the text. PostgreSQL's reader trusts its input, so the pieces of the text end with a hash.
 #include "colocate/remote/portable_tree.hpp"
 
 #include "colocate/pg/memory.hpp"
@@ -126,9 +126,14 @@ Oid get_checked_object(Reader& in, Oid catalog) {
   return object;
 }
 
+uint32 hash_with(uint32 hash, std::string_view piece) {
+  return hash_combine(hash, hash_bytes(reinterpret_cast<const unsigned char*>(piece.data()), static_cast<int>(piece.size())));
+}
+
 void put_text_with_names(Writer& out, std::string_view text) {
   pg::Vector<std::pair<Oid, Oid>> named;
   Writer piece;
+  uint32 hash = 0;
   const char* copied = text.data();
   const auto cut_out = [&](std::string_view token) {
     piece.append({copied, token.data()});
@@ -137,6 +142,7 @@ void put_text_with_names(Writer& out, std::string_view text) {
   const auto end_piece = [&](std::string_view token, Oid catalog) {
     cut_out(token);
     out.put_bytes(piece.view());
+    hash = hash_with(hash, piece.view());
     out.put(catalog);
     piece.clear();
   };
@@ -158,15 +164,18 @@ void put_text_with_names(Writer& out, std::string_view text) {
     out.put(column_fingerprint(relation_behind(catalog, object)));
   });
   end_piece(text.substr(text.size()), InvalidOid);
+  out.put(hash);
 }
 
 char* get_text_with_oids(Reader& in) {
   pg::Vector<Oid> named;
   StringInfo text = makeStringInfo();
-  while (true) {
+  for (uint32 hash = 0;;) {
     const std::string_view piece = in.get_bytes();
+    hash = hash_with(hash, piece);
     appendBinaryStringInfo(text, piece.data(), static_cast<int>(piece.size()));
     const Oid catalog = in.get<Oid>();
+    if (catalog == InvalidOid && in.get<uint32>() != hash) Reader::malformed();
     if (catalog == InvalidOid) return text->data;
     const auto index = in.get<uint32>();
     if (index > named.size()) Reader::malformed();

@@ -44,6 +44,31 @@ MinimalTuple add_tuple(Writer& chunk, size_t length) {
   return tuple;
 }
 
+// A row whose values are decoded here is checked first. Any other is only copied, and trusted like a page.
+void check_layout(const MinimalTupleData& tuple, TupleDesc columns) {
+  const int count = tuple.t_infomask2 & HEAP_NATTS_MASK;
+  const bool has_null = (tuple.t_infomask & HEAP_HASNULL) != 0;
+  size_t at = MAXALIGN(SizeofMinimalTupleHeader + (has_null ? BITMAPLEN(count) : 0));
+  if (count != columns->natts || tuple.t_hoff != at + MINIMAL_TUPLE_OFFSET || at > tuple.t_len) Reader::malformed();
+  const std::string_view bytes(reinterpret_cast<const char*>(&tuple), tuple.t_len);
+  for (int i = 0; i < count; ++i) {
+    if (has_null && att_isnull(i, tuple.t_bits)) continue;
+    const auto* column = TupleDescAttr(columns, i);
+    if (at >= bytes.size()) Reader::malformed();
+    at = att_align_pointer(at, column->attalign, column->attlen, bytes.data() + at);
+    const std::string_view rest = bytes.substr(std::min(at, bytes.size()));
+    size_t length = column->attlen == -2 ? std::min(rest.find('\0'), rest.size()) + 1 : column->attlen;
+    if (column->attlen == -1) {
+      const bool is_short = !rest.empty() && VARATT_IS_1B(rest.data());
+      if (is_short ? VARATT_IS_EXTERNAL(rest.data()) : rest.size() < VARHDRSZ || at != INTALIGN(at)) Reader::malformed();
+      length = VARSIZE_ANY(rest.data());
+      if (!is_short && length < VARHDRSZ) Reader::malformed();
+    }
+    if (length > rest.size()) Reader::malformed();
+    at += length;
+  }
+}
+
 }  // namespace
 
 RowCodec::RowCodec(TupleDesc columns) : columns_(columns), wire_(columns) {
@@ -179,6 +204,7 @@ void RowCodec::get(Reader& chunk, TupleTableSlot* row) {
     return;
   }
 
+  if (wire_ != columns_) check_layout(*reinterpret_cast<MinimalTuple>(start), wire_);
   ExecClearTuple(row);
   HeapTupleData tuple{
       .t_len = static_cast<uint32>(reinterpret_cast<MinimalTuple>(start)->t_len + MINIMAL_TUPLE_OFFSET),

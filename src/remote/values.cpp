@@ -89,6 +89,8 @@ void put_plain(Writer& out, const Encoding& encoding, Datum value) {
 Datum get_plain(Reader& in, const Encoding& encoding) {
   if (encoding.by_value) return in.get<Datum>();
   const std::string_view bytes = in.get_bytes();
+  if (encoding.length > 0 && bytes.size() != static_cast<size_t>(encoding.length)) Reader::malformed();
+  if (encoding.length == -2 && !bytes.ends_with('\0')) Reader::malformed();
   const size_t header = encoding.length == -1 ? VARHDRSZ : 0;
   auto* value = static_cast<char*>(palloc(header + bytes.size()));
   if (header != 0) SET_VARSIZE(value, header + bytes.size());
@@ -161,7 +163,7 @@ Datum get_array(Reader& in) {
     sizes[i] = in.get<int>();
     lower_bounds[i] = in.get<int>();
   }
-  const int count = ArrayGetNItems(dimensions, sizes.data());
+  const int count = in.check_count(ArrayGetNItems(dimensions, sizes.data()));
   const Fields elements(count);
   for (int i = 0; i < count; ++i) elements.set(i, get_value(in, type));
   const TypeCacheEntry* element = lookup_type_cache(type, 0);
@@ -186,7 +188,9 @@ void put_shape(Writer& out, TupleDesc shape) {
 }
 
 TupleDesc get_shape(Reader& in) {
-  TupleDesc shape = CreateTemplateTupleDesc(in.get<int>());
+  const int count = in.check_count(in.get<int>());
+  if (count > MaxTupleAttributeNumber) Reader::malformed();
+  TupleDesc shape = CreateTemplateTupleDesc(count);
   for (AttrNumber number = 1; number <= shape->natts; ++number) {
     const char* name = in.get_text();
     const Oid type = get_object(in, TypeRelationId);
@@ -261,7 +265,7 @@ void put_multirange(Writer& out, Oid type, const MultirangeType* multirange) {
 
 Datum get_multirange(Reader& in, Oid type) {
   TypeCacheEntry* range = range_type(get_multirange_range(type));
-  pg::Vector<RangeType*> ranges(in.get<uint32>());
+  pg::Vector<RangeType*> ranges(in.check_count(in.get<int>()));
   for (RangeType*& member : ranges) member = get_range(in, range);
   return PointerGetDatum(make_multirange(type, range, static_cast<int32>(ranges.size()), ranges.data()));
 }

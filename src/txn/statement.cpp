@@ -199,10 +199,9 @@ bool statement_is_whole_transaction() {
   const ErrorContextCallback* context = error_context_stack;
   if (context != nullptr && (context->callback != ParamsErrorCallback || context->previous != nullptr))
     return false;
-  if (ActivePortal == nullptr || list_length(ActivePortal->stmts) != 1 ||
-      static_cast<PlannedStmt*>(linitial(ActivePortal->stmts))->utilityStmt != nullptr) {
-    return false;
-  }
+  if (ActivePortal == nullptr || list_length(ActivePortal->stmts) != 1) return false;
+  const Node* command = static_cast<PlannedStmt*>(linitial(ActivePortal->stmts))->utilityStmt;
+  if (command != nullptr && !IsA(command, CallStmt)) return false;
   // Only a portal of the extended protocol is visible; the Query message commits by itself.
   return context != nullptr ? pg::sync_comes_next() : !ActivePortal->visible && ActivePortal->name[0] == '\0';
 }

@@ -124,6 +124,8 @@ class Link {
   void watch(bool awaited);
   Pending* pending(uint32 call);
 
+  static inline bool calls_unawaited_ = false;  // one has been sent since the last wait
+
   Connection connection_;
   const bool is_detached_;
   uint64 id_ = 0;

@@ -38,6 +38,10 @@ class Writer {
   StringInfoData buffer_;
 };
 
+inline bool are_bools(std::string_view bytes) {
+  return std::all_of(bytes.begin(), bytes.end(), [](char byte) { return byte == 0 || byte == 1; });
+}
+
 // Reads what a Writer wrote. Results point into the message.
 class Reader {
  public:
@@ -46,8 +50,15 @@ class Reader {
   template <class T>
   T get() {
     T value;
-    memcpy(&value, take(sizeof(T)).data(), sizeof(T));
+    const std::string_view bytes = take(sizeof(T));
+    if (std::is_same_v<T, bool> && !are_bools(bytes)) malformed();
+    memcpy(&value, bytes.data(), sizeof(T));
     return value;
+  }
+  // The number of the items that follow, each of at least one byte.
+  int check_count(int count) const {
+    if (count < 0 || static_cast<size_t>(count) > rest_.size()) malformed();
+    return count;
   }
   std::string_view get_bytes() { return take(get<uint32>()); }
   const char* get_text() {

@@ -30,7 +30,7 @@ class RowCodec {
   static std::string_view take(Reader& chunk) {
     const auto length = Reader(chunk).get<uint32>();
     if (length < SizeofMinimalTupleHeader) Reader::malformed();
-    return chunk.take(MAXALIGN(length));
+    return chunk.take(MAXALIGN(size_t{length}));
   }
 
  private:
