@@ -8,11 +8,11 @@ import argparse
 import collections
 import fcntl
 import fnmatch
-import multiprocessing
 import os
 import select
 import struct
 import sys
+import threading
 import time
 
 import report
@@ -42,7 +42,7 @@ def start_mirror(round_trip_ms: float) -> None:
     run("ip", "link", "set", "lo", "up")
     run("ip", "address", "add", NEAR, "peer", FAR, "dev", "mirror")
     run("ip", "link", "set", "mirror", "mtu", 65000, "up")
-    multiprocessing.get_context("fork").Process(target=reflect, args=(device, round_trip_ms / 2000), daemon=True).start()
+    threading.Thread(target=reflect, args=(device, round_trip_ms / 2000), daemon=True).start()
 
 
 class DistantEngine(Engine):
@@ -51,13 +51,16 @@ class DistantEngine(Engine):
         super().load(data)
         if known or self.name == PLAIN:
             return
-        home = self._cluster.home
         for node in self._cluster.nodes:
             with open(node.data / "pg_hba.conf", "a") as rules:
                 rules.write(f"host all all {FAR}/32 trust\n")
             node.configure({"listen_addresses": f"127.0.0.1,{NEAR}"})
             node.restart()
-        home.sql(f"SELECT citus_update_node(nodeid, '{FAR}', nodeport) FROM pg_dist_node WHERE groupid <> 0", data)
+        nodes = "colocate.nodes" if self.name == COLOCATE else "pg_dist_node"
+        columns = "node_id, port" if self.name == COLOCATE else "nodeid, nodeport"
+        for node, port in self._cluster.home.rows(f"SELECT {columns} FROM {nodes}", database=data):
+            if port != self._cluster.home.port:
+                self._cluster.home.sql(f"SELECT citus_update_node({node}, '{FAR}', {port})", data)
 
 
 def main() -> int:

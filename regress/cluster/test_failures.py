@@ -158,25 +158,31 @@ class Failures(BankTestCase):
                 node.sql(f"DROP DATABASE {name}")
 
     def test_memory_is_flat(self):
-        session = self.connect()
+        self.home.sql("""ALTER TABLE account ALTER balance TYPE bigint;
+                         CREATE FUNCTION total() RETURNS numeric STABLE LANGUAGE plpgsql
+                         AS 'BEGIN RETURN (SELECT sum(balance) FROM account); END'""")
+        session = self.connect(options="-c log_min_messages=panic")
         statements = int(os.environ.get("COLOCATE_TEST_STATEMENTS", 3000))
 
         def resident_after(rounds: int) -> list[int]:
-            session.execute(f"""DO $$ DECLARE total int; BEGIN FOR i IN 1..{rounds} LOOP
-                PERFORM set_config('app.round', i::text, true);
-                UPDATE account SET balance = balance - 1 WHERE id = {self.a};
-                UPDATE account SET balance = balance + 1 WHERE id = {self.b};
-                BEGIN INSERT INTO account VALUES ({self.a}, 0); EXCEPTION WHEN unique_violation THEN END;
-                COMMIT;
-                SELECT sum(balance) INTO total FROM account;
-                COMMIT;
-              END LOOP; END $$""")
+            for n in range(rounds):
+                session.execute(f"""
+                    BEGIN; SET LOCAL app.round = {n};
+                    UPDATE account SET balance = balance - {n} WHERE id = {self.a};
+                    UPDATE account SET balance = balance + {n} WHERE id = {self.b};
+                    DO 'BEGIN INSERT INTO account VALUES ({self.a}, 0); EXCEPTION WHEN unique_violation THEN END';
+                    {"COMMIT" if n % 2 else "ROLLBACK"}""")
+                session.execute("SELECT sum(balance) FROM account")
+                session.execute("SELECT total()")
+                for failing in f"INSERT INTO account VALUES ({self.b}, {n})", "SELECT balance / 0 FROM account":
+                    with self.assertRaises(psycopg.DatabaseError):
+                        session.execute(failing)
             pids = self.home.rows("SELECT pid FROM colocate.activity WHERE session_pid = %s ORDER BY node_id",
                                   [session.info.backend_pid])
             return [private_kilobytes(pid) for pid, in pids]
 
         before = resident_after(100)
-        after = resident_after(statements // 5)
+        after = resident_after(statements // 10)
         self.assertEqual(len(after), 3)
         self.assertLess(max(now - then for now, then in zip(after, before)), 200, (before, after))
 

@@ -19,10 +19,10 @@ from support.dealer import dealing_connections
 SESSION, CALL, INPUT, END_INPUT, ABANDON, REPLY, DONE, ERROR, NOTICE, HANDSHAKE = range(10)
 LENGTH = int(os.environ.get("COLOCATE_TEST_FUZZ", 1))
 SAMPLES = """
-CREATE FUNCTION encode(text, anyelement) RETURNS bytea STRICT LANGUAGE c AS 'colocate', 'colocate_encode';
-CREATE FUNCTION decode(text, anyelement, bytea) RETURNS int STRICT LANGUAGE c AS 'colocate', 'colocate_decode';
+CREATE FUNCTION written(text, anyelement) RETURNS bytea STRICT LANGUAGE c AS 'colocate', 'colocate_encode';
+CREATE FUNCTION unread(text, anyelement, bytea) RETURNS int STRICT LANGUAGE c AS 'colocate', 'colocate_decode';
 CREATE FUNCTION outcome(kind text, sample anyelement, message bytea) RETURNS text LANGUAGE plpgsql AS $$ BEGIN
-  RETURN decode(kind, sample, message); EXCEPTION WHEN OTHERS THEN RETURN SQLSTATE; END $$;
+  RETURN unread(kind, sample, message); EXCEPTION WHEN OTHERS THEN RETURN SQLSTATE; END $$;
 CREATE TYPE mood AS ENUM ('sad', 'glad');
 CREATE TYPE moods AS RANGE (subtype = mood);
 CREATE TYPE words AS RANGE (subtype = text, collation = "C");
@@ -115,7 +115,7 @@ class Protocol(ClusterTestCase):
                 query = f"SELECT DISTINCT outcome('{kind}', {sample}, m) FROM unnest(%b) m"
                 return {outcome for outcome, in session.execute(query, [messages])}
 
-            whole, = session.execute(f"SELECT encode('{kind}', {sample})").fetchone()
+            whole, = session.execute(f"SELECT written('{kind}', {sample})").fetchone()
             self.assertEqual(outcomes([whole]), {"0"})
             for _ in range(LENGTH):
                 self.assertIn("08P01", outcomes([damage(whole, dice) for _ in range(2000)]), sample)

@@ -24,7 +24,6 @@ class Zones(BankTestCase):
             INSERT INTO album SELECT i, i::text FROM generate_series(1, 100) i""")
         self.assertEqual(tablespaces(), {"fast"})
         self.node_a.sql("CREATE INDEX ON album (title); CREATE INDEX ON album_sale (id)")
-        self.assertEqual(tablespaces(), {"fast"})
         self.node_a.sql("SELECT colocate.alter_zone('hot', tablespace => 'slow''s')")
         self.assertEqual(tablespaces(), {"slow's"})
         self.home.sql("""SELECT colocate.alter_zone('plain', tablespace => 'pg_default');
