@@ -58,6 +58,28 @@ class Concurrency(WritesTestCase):
         reader.commit()
         self.assertEqual(self.home.rows("SELECT coins FROM jar"), [(11,)])
 
+    def test_frozen_rows_are_visible_to_an_older_snapshot(self):
+        self.home.sql("CREATE TABLE floe (id int); SELECT create_distributed_table('floe', 'id')")
+        reader, loader = self.connect(), self.connect(autocommit=False)
+        reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        loader.execute("TRUNCATE floe")
+        with loader.cursor().copy("COPY floe FROM STDIN (FREEZE)") as copy:
+            copy.write("1\n2\n3\n4\n")
+        loader.commit()
+        self.assertEqual(reader.execute("SELECT count(*) FROM floe").fetchone(), (4,))
+        reader.execute("COMMIT")
+
+    def test_large_reference_writes_leave_equal_copies(self):
+        self.home.sql("CREATE TABLE code (id int PRIMARY KEY, name text); SELECT create_reference_table('code')")
+        session = self.connect()
+        with session.cursor().copy("COPY code FROM STDIN") as copy:
+            copy.write("".join(f"{i}\tcopied\n" for i in range(0, 20000, 2)))
+        session.execute("""INSERT INTO code SELECT generate_series(1, 15000), 'new'
+                           ON CONFLICT (id) DO UPDATE SET name = 'both'""")
+        session.execute("UPDATE code SET id = -id WHERE id % 3 > 0; DELETE FROM code WHERE id % 5 = 0")
+        self.assertCopies("code", sorted(self.home.rows("SELECT * FROM code")))
+        self.assertEqual(self.home.rows("SELECT count(*) FROM code"), [(14000,)])
+
     def test_row_lock_in_a_read_only_transaction_is_named(self):
         self.home.sql("CREATE TABLE gate (id int); SELECT create_distributed_table('gate', 'id')")
         session = self.connect()

@@ -172,3 +172,11 @@ COPY ticket (id) FROM stdin;
 \.
 SELECT * FROM ticket WHERE no > 0 ORDER BY no;
 TABLE tally;
+
+-- Frozen rows are visible to a cursor whose snapshot is older, which is why FREEZE refuses to run beside one.
+BEGIN;
+TRUNCATE item;
+DECLARE earlier CURSOR FOR SELECT 1;
+COPY item (id) FROM stdin (FREEZE);
+\.
+ROLLBACK;

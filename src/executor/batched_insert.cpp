@@ -1,5 +1,6 @@
 #include "colocate/executor/batched_insert.hpp"
 
+#include "colocate/executor/insert_buffer.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/memory.hpp"
 #include "colocate/pg/nodes.hpp"
@@ -13,8 +14,6 @@ namespace colocate::executor {
 namespace {
 
 constexpr double kFewestRows = 20;
-constexpr size_t kBatchRows = 1000;
-constexpr size_t kBatchBytes = size_t{64} * 1024;
 
 // AFTER ROW triggers, and so foreign keys, only run once all rows are stored.
 bool triggers_allow(const TriggerDesc* triggers) {
@@ -33,44 +32,21 @@ void check_row(ResultRelInfo* target, TupleTableSlot* row, EState* state) {
   if (table->rd_rel->relispartition) ExecPartitionCheck(target, row, state, true);
 }
 
-void store(ResultRelInfo* target, std::span<TupleTableSlot*> rows, EState* state) {
-  pg::in_context(GetPerTupleMemoryContext(state), [&] {
-    table_multi_insert(target->ri_RelationDesc, rows.data(), static_cast<int>(rows.size()),
-                       state->es_output_cid, 0, nullptr);
-  });
-  for (TupleTableSlot* row : rows) {
-    ResetPerTupleExprContext(state);
-    List* to_recheck = pg::index_row(state, target, row);
-    ExecARInsertTriggers(state, target, row, to_recheck, nullptr);
-    list_free(to_recheck);
-  }
-  state->es_processed += rows.size();
-}
-
 void insert_all(ModifyTableState* insert) {
   EState* state = insert->ps.state;
   ResultRelInfo* target = insert->resultRelInfo;
   ExecOpenIndices(target, false);
-  // A private descriptor spares each slot a pin on the table's.
-  TupleDesc columns = CreateTupleDescCopyConstr(RelationGetDescr(target->ri_RelationDesc));
-  pg::Vector<TupleTableSlot*> batch;
-  size_t count = 0;
-  size_t bytes = 0;
+  InsertBuffer buffer(state, target, state->es_output_cid);
+  const auto flush = [&] { buffer.flush([&](TupleTableSlot* row) { buffer.index_and_queue(row); }); };
   while (true) {
     ResetPerTupleExprContext(state);
     TupleTableSlot* source = ExecProcNode(outerPlanState(insert));
     if (TupIsNull(source)) break;
-    if (count == batch.size()) {
-      batch.push_back(ExecAllocTableSlot(&state->es_tupleTable, columns, &TTSOpsBufferHeapTuple));
-    }
-    TupleTableSlot* row = ExecCopySlot(batch[count++], source);
-    check_row(target, row, state);
-    bytes += ExecFetchSlotHeapTuple(row, true, nullptr)->t_len;
-    if (count < kBatchRows && bytes < kBatchBytes) continue;
-    store(target, {batch.data(), count}, state);
-    count = bytes = 0;
+    check_row(target, buffer.add(source), state);
+    ++state->es_processed;
+    if (buffer.full()) flush();
   }
-  if (count > 0) store(target, {batch.data(), count}, state);
+  flush();
 }
 
 }  // namespace

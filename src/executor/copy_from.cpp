@@ -68,11 +68,15 @@ bool may_call_nodes(const List* expressions) {
   });
 }
 
-// FREEZE has its usual conditions, but the rows are stored like any others.
 void check_freeze(Relation table) {
   if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE) {
     ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
             errmsg("cannot perform COPY FREEZE on a partitioned table"));
+  }
+  InvalidateCatalogSnapshot();
+  if (!ThereAreNoPriorRegisteredSnapshots() || !ThereAreNoReadyPortals()) {
+    ereport(ERROR, errcode(ERRCODE_INVALID_TRANSACTION_STATE),
+            errmsg("cannot perform COPY FREEZE because of prior transaction activity"));
   }
   if (!pg::is_new_in_subtransaction(table)) {
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -81,16 +85,17 @@ void check_freeze(Relation table) {
   }
 }
 
-Load choose_load(Relation table, const catalog::Table& placement) {
+Load choose_load(Relation table, bool freeze) {
   const TriggerDesc* triggers = table->trigdesc;
   const bool plain = table->rd_rel->relkind == RELKIND_RELATION &&
                      !(triggers && (triggers->trig_insert_before_row || triggers->trig_insert_new_table));
-  return plain && placement.kind != catalog::TableKind::reference ? Load::bulk : Load::insert;
+  if (!plain) return Load::insert;
+  return freeze ? Load::frozen : Load::bulk;
 }
 
 Pace choose_pace(Load load, const List* expressions) {
   if (calls_volatile_table_user(expressions)) return Pace::row_by_row;
-  return load == Load::bulk && !may_call_nodes(expressions) ? Pace::together : Pace::in_turn;
+  return load != Load::insert && !may_call_nodes(expressions) ? Pace::together : Pace::in_turn;
 }
 
 // Reads the input to its end and gives each row to the loader.
@@ -100,7 +105,7 @@ void route_rows(CopyFromState copy, const Query* insert, Load load, RowLoader& l
   const RowOwner owner(placement);
   const TupleConstr* constraints = RelationGetDescr(table)->constr;
   const bool generates = constraints && constraints->has_generated_stored &&
-                         (load == Load::bulk || has_generated_key(placement));
+                         (load != Load::insert || has_generated_key(placement));
 
   EState* state = pg::executor_state_for(insert);
   auto* target = pg::make<ResultRelInfo>();
@@ -117,8 +122,8 @@ void route_rows(CopyFromState copy, const Query* insert, Load load, RowLoader& l
       context->ecxt_scantuple = row;
       if (!ExecQual(condition, context)) continue;
       if (generates) ExecComputeStoredGenerated(target, state, row, CMD_INSERT);
-      if (load == Load::bulk && constraints) ExecConstraints(target, row, state);
-      if (load == Load::bulk && table->rd_rel->relispartition) ExecPartitionCheck(target, row, state, true);
+      if (load != Load::insert && constraints) ExecConstraints(target, row, state);
+      if (load != Load::insert && table->rd_rel->relispartition) ExecPartitionCheck(target, row, state, true);
       ++routed;
       const NodeId node = owner.of(row);
       const std::string_view text(copy->line_buf.data, copy->line_buf_valid ? copy->line_buf.len : 0);
@@ -139,7 +144,7 @@ uint64 load_nodes(CopyFromState copy, const Query* insert, const List* expressio
   StatementTriggers triggers;
   triggers.fire_before(insert);
   const Oid table = RelationGetRelid(copy->rel);
-  const Load load = choose_load(copy->rel, catalog::table(table));
+  const Load load = choose_load(copy->rel, copy->opts.freeze);
   const Pace pace = choose_pace(load, expressions);
   const Hold hold = triggers.hold(insert, row_triggers_of(lappend_oid(NIL, table)),
                                   pace == Pace::row_by_row ? Company::other_writes : Company::other_nodes);

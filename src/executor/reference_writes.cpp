@@ -2,6 +2,7 @@
 
 #include "colocate/catalog/cache.hpp"
 #include "colocate/executor/change_batch.hpp"
+#include "colocate/executor/insert_buffer.hpp"
 #include "colocate/executor/row_finder.hpp"
 #include "colocate/pg/nodes.hpp"
 #include "colocate/pg/registry.hpp"
@@ -17,9 +18,22 @@ void serve_reference_changes(remote::Request& request) {
   EState* state = reader.state();
   RowFinder finder(state);
   CommandCounterIncrement();
+  pg::HashMap<ResultRelInfo*, InsertBuffer*> buffers;
+  InsertBuffer* inserts = nullptr;  // the one that may have rows
+  const auto flush = [&] {
+    if (inserts) inserts->flush([&](TupleTableSlot* row) { pg::index_row(state, inserts->target(), row); });
+  };
   reader.read(request.body.rest(), [&](ResultRelInfo* target, const RowChange& change) {
+    if (change.old_row || !inserts || inserts->target() != target || inserts->full()) flush();
     if (!change.old_row) {
-      pg::insert_row(state, target, change.new_row);
+      InsertBuffer*& buffer = buffers[target];
+      if (buffer == nullptr) {
+        buffer = pg::in_context(state->es_query_cxt, [&] {
+          return pg::make<InsertBuffer>(state, target, GetCurrentCommandId(true));
+        });
+      }
+      inserts = buffer;
+      inserts->add(change.new_row);
       return;
     }
     ItemPointerData position = finder.find(target, change.old_row);
@@ -29,6 +43,7 @@ void serve_reference_changes(remote::Request& request) {
       simple_table_tuple_delete(change.table, &position, SnapshotAny);
     }
   });
+  flush();
   finder.close();
   reader.close();
 }
@@ -47,31 +62,45 @@ class ReferenceWatcher final : public RowWatcher {
     if (sent_in_ != InvalidSubTransactionId) batch_.clear();
     sent_in_ = InvalidSubTransactionId;
     batch_.add(change);
-    if (batch_.full()) settle();
+    if (batch_.full()) send();
   }
 
   void settle() override {
-    if (batch_.empty() || sent_in_ != InvalidSubTransactionId) return;
-    sent_in_ = GetCurrentSubTransactionId();
-    MemoryContext context = pg::new_context(CurrentMemoryContext, "colocate reference changes");
-    pg::in_context(context, [&] {
-      pg::Vector<remote::Call*> calls;
-      for (const catalog::NodeInfo& node : catalog::nodes()) {
-        if (node.id == kHomeNode) continue;
-        calls.push_back(remote::start(node.id, kReferenceChanges, remote::Access::write, batch_.message()));
-      }
-      for (remote::Call* call : calls) call->finish();
-    });
-    MemoryContextDelete(context);
+    if (!batch_.empty() && sent_in_ == InvalidSubTransactionId) send();
+    await_nodes();
   }
 
   // Subtransactions that began while `aborted` ran have greater ids.
   void undo_sending(SubTransactionId aborted) {
-    if (sent_in_ >= aborted) sent_in_ = InvalidSubTransactionId;
+    if (sent_in_ >= aborted) {
+      sent_in_ = InvalidSubTransactionId;
+      calls_.clear();
+    }
     if (made_in_ >= aborted) batch_.clear();
   }
 
  private:
+  // The nodes store one batch while the statement makes the next.
+  void send() {
+    await_nodes();
+    sent_in_ = GetCurrentSubTransactionId();
+    pg::in_context(calls_memory_, [&] {
+      for (const catalog::NodeInfo& node : catalog::nodes()) {
+        if (node.id == kHomeNode) continue;
+        calls_.push_back(remote::start(node.id, kReferenceChanges, remote::Access::write, batch_.message()));
+      }
+    });
+  }
+
+  // If user code catches a node's error, the next wait raises it again.
+  void await_nodes() {
+    for (remote::Call* call : calls_) call->finish();
+    calls_.clear();
+    MemoryContextReset(calls_memory_);
+  }
+
+  pg::Vector<remote::Call*> calls_;
+  MemoryContext calls_memory_ = pg::new_context(CurrentMemoryContext, "colocate reference changes");
   ChangeBatch batch_;
   SubTransactionId made_in_ = GetCurrentSubTransactionId();
   SubTransactionId sent_in_ = InvalidSubTransactionId;

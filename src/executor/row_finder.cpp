@@ -34,16 +34,18 @@ uint32 image_hash(TupleTableSlot* row) {
   return hash;
 }
 
+bool same_image(const TupleTableSlot* a, const TupleTableSlot* b, int i) {
+  const auto* column = TupleDescAttr(a->tts_tupleDescriptor, i);
+  if (column->attisdropped || (a->tts_isnull[i] && b->tts_isnull[i])) return true;
+  return !a->tts_isnull[i] && !b->tts_isnull[i] &&
+         datum_image_eq(a->tts_values[i], b->tts_values[i], column->attbyval, column->attlen);
+}
+
 bool same_image(TupleTableSlot* a, TupleTableSlot* b) {
   slot_getallattrs(a);
   slot_getallattrs(b);
   for (int i = 0; i < a->tts_nvalid; ++i) {
-    const auto* column = TupleDescAttr(a->tts_tupleDescriptor, i);
-    if (column->attisdropped || (a->tts_isnull[i] && b->tts_isnull[i])) continue;
-    if (a->tts_isnull[i] || b->tts_isnull[i] ||
-        !datum_image_eq(a->tts_values[i], b->tts_values[i], column->attbyval, column->attlen)) {
-      return false;
-    }
+    if (!same_image(a, b, i)) return false;
   }
   return true;
 }
@@ -140,6 +142,7 @@ bool find_equal(Relation table, TupleTableSlot* row, TupleTableSlot* found) {
 void RowFinder::open(ResultRelInfo* table) {
   close();
   table_ = table;
+  ItemPointerSetInvalid(&last_);
   Relation index = immediate_primary_key(table);
   if (index == nullptr) return;
   keys_.resize(IndexRelationGetNumberOfKeyAttributes(index));
@@ -155,6 +158,19 @@ void RowFinder::open(ResultRelInfo* table) {
 
 void RowFinder::close() {
   if (scan_ != nullptr) index_endscan(std::exchange(scan_, nullptr));
+}
+
+// Copies mostly store their rows in the same order, so in a large write the next row often follows the last.
+bool RowFinder::follows_last(TupleTableSlot* row, TupleTableSlot* found) {
+  if (!ItemPointerIsValid(&last_)) return false;
+  ItemPointerSetOffsetNumber(&last_, ItemPointerGetOffsetNumber(&last_) + 1);
+  if (!table_tuple_fetch_row_version(table_->ri_RelationDesc, &last_, &dirty_, found) ||
+      TransactionIdIsValid(dirty_.xmin) || TransactionIdIsValid(dirty_.xmax)) {
+    return false;
+  }
+  slot_getallattrs(found);
+  const std::span<const int16> key(scan_->indexRelation->rd_index->indkey.values, keys_.size());
+  return std::all_of(key.begin(), key.end(), [&](int column) { return same_image(row, found, column - 1); });
 }
 
 // The home node's row lock keeps other writers out, but the last one may still be committing here.
@@ -174,11 +190,12 @@ ItemPointerData RowFinder::find(ResultRelInfo* table, TupleTableSlot* row) {
   Relation relation = table->ri_RelationDesc;
   TupleTableSlot* found = ExecGetTriggerOldSlot(state_, table);
   slot_getallattrs(row);
-  const bool exists = pg::in_context(state_->es_query_cxt, [&] {
-    if (table != table_) open(table);
-    return scan_ != nullptr && find_by_key(row, found);
-  });
-  if (exists || (scan_ == nullptr && find_equal(relation, row, found))) return found->tts_tid;
+  if (table != table_) pg::in_context(state_->es_query_cxt, [&] { open(table); });
+  const auto by_key = [&] { return find_by_key(row, found); };
+  if (scan_ ? follows_last(row, found) || pg::in_context(state_->es_query_cxt, by_key)
+            : find_equal(relation, row, found)) {
+    return last_ = found->tts_tid;
+  }
   ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
           errmsg("the copy of reference table \"%s\" on node %s lacks a row",
                  RelationGetRelationName(relation), catalog::node_name(catalog::this_node())),

@@ -1,9 +1,11 @@
 #include "colocate/executor/row_loader.hpp"
 
 #include "colocate/catalog/cache.hpp"
+#include "colocate/executor/insert_buffer.hpp"
 #include "colocate/executor/moving_tables.hpp"
 #include "colocate/executor/plan.hpp"
 #include "colocate/executor/protocol.hpp"
+#include "colocate/executor/reference_writes.hpp"
 #include "colocate/executor/routing.hpp"
 #include "colocate/executor/statement.hpp"
 #include "colocate/executor/temporary_names.hpp"
@@ -76,41 +78,41 @@ class Arrivals {
   ErrorContextCallback context_{};
 };
 
-uint64 store_in_bulk(Arrivals& arrivals, const Query* insert, CommandId command, Hold hold) {
+uint64 store_in_bulk(Arrivals& arrivals, const Query* insert, CommandId command, Load load, Hold hold) {
   EState* state = pg::executor_state_for(insert);
   auto* target = pg::make<ResultRelInfo>();
   ExecInitResultRelation(state, target, insert->resultRelation);
   ExecOpenIndices(target, false);
   Relation table = target->ri_RelationDesc;
-  BulkInsertState buffers = GetBulkInsertState();
-  pg::Vector<TupleTableSlot*> rows;
+  const bool is_reference = catalog::table(RelationGetRelid(table)).kind == catalog::TableKind::reference;
+  RowWatcher* copies = is_reference ? pg::in_context(state->es_query_cxt, watch_reference_table) : nullptr;
+  const int options = load == Load::frozen && pg::is_new_in_subtransaction(table) ? TABLE_INSERT_FROZEN : 0;
+  BulkInsertState bulk = GetBulkInsertState();
+  InsertBuffer& buffer = *pg::make<InsertBuffer>(state, target, command, options, bulk);
   pg::Vector<uint64> lines;
   uint64 stored = 0;
-
-  const auto store_batch = [&] {
-    table_multi_insert(table, rows.data(), static_cast<int>(lines.size()), command, 0, buffers);
-    for (size_t i = 0; i < lines.size(); ++i) {
-      arrivals.line() = lines[i];
-      ExecARInsertTriggers(state, target, rows[i], pg::index_row(state, target, rows[i]), nullptr);
-    }
+  const auto flush = [&] {
+    auto line = lines.begin();
+    buffer.flush([&](TupleTableSlot* row) {
+      arrivals.line() = *line++;
+      buffer.index_and_queue(row);
+      if (copies) copies->changed({table, nullptr, row});
+    });
+    stored += lines.size();
+    lines.clear();
   };
-  const auto store_all = [&] {
-    while (TupleTableSlot* row = arrivals.next()) {
-      if (rows.size() == lines.size()) rows.push_back(table_slot_create(table, &state->es_tupleTable));
-      ExecCopySlot(rows[lines.size()], row);
-      lines.push_back(arrivals.line());
-      if (!arrivals.at_end_of_chunk()) continue;
-      CHECK_FOR_INTERRUPTS();
-      pg::in_context(GetPerTupleMemoryContext(state), store_batch);
-      ResetPerTupleExprContext(state);
-      stored += lines.size();
-      lines.clear();
-    }
-  };
-  with_after_triggers(state, hold, [&] { arrivals.consume(store_all); });
-  FreeBulkInsertState(buffers);
-  table_finish_bulk_insert(table, 0);
-
+  with_after_triggers(state, hold, [&] {
+    arrivals.consume([&] {
+      while (TupleTableSlot* row = arrivals.next()) {
+        buffer.add(row);
+        lines.push_back(arrivals.line());
+        if (arrivals.at_end_of_chunk()) flush();
+      }
+    });
+    if (copies) copies->settle();
+  });
+  FreeBulkInsertState(bulk);
+  table_finish_bulk_insert(table, options);
   pg::release(state);
   return stored;
 }
@@ -157,8 +159,8 @@ void serve_load(remote::Request& request) {
   Query* insert = pg::insert_of_nulls(parse, table);
   Arrivals arrivals(request, table);
   remote::Writer reply;
-  reply.put(load == Load::bulk ? store_in_bulk(arrivals, insert, statement.output_command, hold)
-                               : run_insert(arrivals, insert, hold));
+  reply.put(load == Load::insert ? run_insert(arrivals, insert, hold)
+                                 : store_in_bulk(arrivals, insert, statement.output_command, load, hold));
   table_close(table, NoLock);
   request.reply(reply.view());
 }
@@ -194,7 +196,7 @@ bool RowLoader::add(NodeId node, TupleTableSlot* row, uint64 line, std::string_v
   remote::Writer& chunk = destinations_[index_of(nodes_, node)].chunk;
   // As on one server, an error in storing many rows at once names only the line's number.
   const size_t shown =
-      load_ == Load::bulk ? 0 : pg_mbcliplen(text.data(), static_cast<int>(text.size()), kShownBytes);
+      load_ != Load::insert ? 0 : pg_mbcliplen(text.data(), static_cast<int>(text.size()), kShownBytes);
   chunk.put(RowSource{line, shown});
   if (shown > 0)
     text.copy(static_cast<char*>(memset(chunk.extend(MAXALIGN(shown)), 0, MAXALIGN(shown))), shown);

@@ -54,15 +54,33 @@ void mark(Query* write) {
   }
 }
 
+bool changes_rows(const ResultRelInfo& target) {
+  const TriggerDesc* triggers = target.ri_TrigDesc;
+  const TupleConstr* constraints = RelationGetDescr(target.ri_RelationDesc)->constr;
+  return (triggers && (triggers->trig_insert_before_row || triggers->trig_update_before_row)) ||
+         (constraints && constraints->has_generated_stored);
+}
+
+// A row that one partition has changed may go on to another.
+bool may_change_keys(const ModifyTableState* write) {
+  const Bitmapset* updated = ExecGetUpdatedCols(write->rootResultRelInfo, write->ps.state);
+  for (const auto& column : catalog::table(RelationGetRelid(write->rootResultRelInfo->ri_RelationDesc)).key) {
+    if (bms_is_member(column.attnum - FirstLowInvalidHeapAttributeNumber, updated)) return true;
+  }
+  return write->operation == CMD_MERGE ||
+         std::any_of(write->resultRelInfo, write->resultRelInfo + write->mt_nrels, changes_rows);
+}
+
 struct Guard {
   EState* state;
   ResultRelInfo* root;
   RowWatcher* watcher;
   bool speculative;
+  bool watches_all;  // otherwise only the partitions that can change a row by themselves
   int partitions_seen = 0;
 
   void watch(ResultRelInfo* target) const {
-    watch_rows(target, watcher);
+    if (watches_all || changes_rows(*target)) watch_rows(target, watcher);
     keep_passing_rows_from_strays(target, speculative);
   }
 };
@@ -78,7 +96,8 @@ void start_guard(ModifyTableState* write, RowWatcher*& reference_watcher) {
   RowWatcher* watcher = is_reference ? reference_watcher : watch_for_strays(write, held_strays());
   auto* guard =
       pg::make<Guard>(write->ps.state, root, watcher,
-                      pg::node_cast<ModifyTable>(write->ps.plan)->onConflictAction != ONCONFLICT_NONE);
+                      pg::node_cast<ModifyTable>(write->ps.plan)->onConflictAction != ONCONFLICT_NONE,
+                      is_reference || may_change_keys(write));
   for (ResultRelInfo& target : std::span(write->resultRelInfo, write->mt_nrels)) {
     if (target.ri_RelationDesc->rd_rel->relkind == RELKIND_RELATION) guard->watch(&target);
   }

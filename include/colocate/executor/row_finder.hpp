@@ -18,6 +18,7 @@ class RowFinder {
 
  private:
   void open(ResultRelInfo* table);
+  bool follows_last(TupleTableSlot* row, TupleTableSlot* found);
   bool find_by_key(TupleTableSlot* row, TupleTableSlot* found);
 
   EState* state_;
@@ -25,6 +26,7 @@ class RowFinder {
   IndexScanDesc scan_ = nullptr;  // of its primary key
   pg::Vector<ScanKeyData> keys_;
   SnapshotData dirty_{};
+  ItemPointerData last_{};
 };
 
 }  // namespace colocate::executor

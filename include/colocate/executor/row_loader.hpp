@@ -10,6 +10,7 @@ namespace colocate::executor {
 
 enum class Load : uint8 {
   bulk,    // the rows are final and checked: nodes store them many at a time
+  frozen,  // the same, for COPY FREEZE
   insert,  // nodes run an INSERT over them, with its triggers, partitions and guards
 };
 
