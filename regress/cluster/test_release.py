@@ -5,6 +5,8 @@ import re
 import unittest
 from pathlib import Path
 
+import psycopg
+
 from support import REPOSITORY, Cluster
 from support.cluster import PG_CONFIG, run
 
@@ -27,12 +29,20 @@ class Release(unittest.TestCase):
 class Update(unittest.TestCase):
     """Starts at the oldest version that can be installed, and ends at one that this test makes up."""
 
-    def test_a_filled_cluster_keeps_its_rows_and_placements(self):
+    def setUp(self):
         script = Path(run(PG_CONFIG, "--sharedir").strip()) / f"extension/colocate--{VERSION}--next.sql"
         script.write_text("CREATE FUNCTION colocate.added_by_update() RETURNS int RETURN 1;")
         script.chmod(0o644)
         self.addCleanup(script.unlink)
 
+    def test_a_node_with_another_version_is_refused(self):
+        with Cluster(workers=0, spares=1) as cluster:
+            cluster.spares[0].sql("ALTER EXTENSION colocate UPDATE TO 'next'")
+            with self.assertRaisesRegex(psycopg.errors.ObjectNotInPrerequisiteState,
+                                        f"(?s)not compatible.*colocate next.*colocate {VERSION}"):
+                cluster.add(cluster.spares[0])
+
+    def test_a_filled_cluster_keeps_its_rows_and_placements(self):
         with Cluster(workers=2, bare=True) as cluster:
             home = cluster.home
             oldest = home.sql("""SELECT version FROM pg_available_extension_versions
