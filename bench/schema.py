@@ -90,7 +90,7 @@ def main() -> None:
     results = {engines[name]: measure(engines[name], options) for name in options.engines
                if name != "citus" or citus_is_installed()}
     print(f"| Work | {' | '.join(results)} |\n|---{'|--:' * len(results)}|")
-    for work in max(results.values(), key=len):
+    for work in max(results.values(), key=len, default=()):
         figures = (f"{seconds[work]:.2f}" if work in seconds else "" for seconds in results.values())
         print(f"| {work} | {' | '.join(figures)} |")
 

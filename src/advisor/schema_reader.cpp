@@ -241,6 +241,23 @@ const char* first_key_name(Oid relid, const catalog::Placement& placement) {
   return placement.key.empty() ? "" : get_attname(relid, placement.key.front(), false);
 }
 
+// Some of the tables in other groups whose keys have the same name. A few show the fault as well as
+// thousands.
+List* namesakes_of(Oid relid, const catalog::Placement& placement) {
+  constexpr int kEnough = 64;
+  List* namesakes = NIL;
+  if (placement.key.empty()) return NIL;
+  for (GroupId group : catalog::read_group_ids()) {
+    for (Oid other : pg::each<Oid>(group == placement.group ? NIL : catalog::tables_in(group))) {
+      const auto placed = catalog::read_placement(other);
+      if (placed && strcmp(first_key_name(other, *placed), first_key_name(relid, placement)) == 0)
+        namesakes = lappend_oid(namesakes, other);
+      if (list_length(namesakes) == kEnough) return namesakes;
+    }
+  }
+  return namesakes;
+}
+
 }  // namespace
 
 const design::Design& read_design(Oid root) {
@@ -271,15 +288,7 @@ const design::Design& read_design_around(std::span<const Oid> tables) {
       const auto& form = row.as<FormData_pg_constraint>();
       if (is_own_foreign_key(form)) relids = lappend_oid(relids, form.confrelid);
     });
-    for (GroupId group : catalog::read_group_ids()) {
-      if (group == placement->group) continue;
-      for (Oid other : pg::each<Oid>(catalog::tables_in(group))) {
-        const auto placed = catalog::read_placement(other);
-        if (placed && strcmp(first_key_name(other, *placed), first_key_name(relid, *placement)) == 0) {
-          relids = lappend_oid(relids, other);
-        }
-      }
-    }
+    relids = list_concat(relids, namesakes_of(relid, *placement));
   }
   return read(relids, InvalidOid);
 }

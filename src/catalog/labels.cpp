@@ -4,6 +4,7 @@
 #include "colocate/catalog/rows.hpp"
 #include "colocate/core/shard_layout.hpp"
 #include "colocate/pg/names.hpp"
+#include "colocate/pg/nodes.hpp"
 
 extern "C" {
 #include "commands/seclabel.h"
@@ -45,32 +46,42 @@ const char* shards_json(const Group& group) {
                   pg::join(pinned, ",", [](const core::Shard& shard) { return pg::to_text(shard.owner); }));
 }
 
-const char* label_for(Oid relid) {
+// The part of a label that all the tables of a group share. Null if the group is gone.
+const char* group_json(GroupId id) {
+  const Group* group = read_group(id);
+  if (group == nullptr) return nullptr;
+  return psprintf(R"("group": %s, "shard_count": %d, "open": %s, "zone": %s%s)", json(group->name),
+                  group->shard_count, json(group->open), zone_json(group->zone), shards_json(*group));
+}
+
+const char* label_for(Oid relid, pg::HashMap<GroupId, const char*>& groups) {
   const std::optional<Placement> placement = read_placement(relid);
   if (!placement) return nullptr;
   if (placement->kind == TableKind::reference)
     return psprintf(R"({"kind": "reference", "pending": %s, "zone": %s})", json(placement->pending),
                     zone_json(placement->zone));
-  const Group* group = read_group(placement->group);
+  const char*& group = groups[placement->group];
+  if (group == nullptr) group = group_json(placement->group);
   if (group == nullptr) return nullptr;
   const char* key = pg::join(placement->key, ", ",
                              [&](AttrNumber column) { return json(get_attname(relid, column, false)); });
-  return psprintf(
-      R"({"kind": "distributed", "pending": %s, "key": [%s], "group": %s, "shard_count": %d, "open": %s, "zone": %s%s})",
-      json(placement->pending), key, json(group->name), group->shard_count, json(group->open),
-      zone_json(group->zone), shards_json(*group));
+  return psprintf(R"({"kind": "distributed", "pending": %s, "key": [%s], %s})", json(placement->pending), key,
+                  group);
 }
 
 }  // namespace
 
-void refresh_label(Oid relid) {
+void refresh_labels(List* tables) {
   CommandCounterIncrement();
-  if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid))) return;
-  const ObjectAddress table{RelationRelationId, relid, 0};
-  const char* old_label = GetSecurityLabel(&table, kPlacementLabel);
-  const char* label = label_for(relid);
-  if (label && old_label ? strcmp(label, old_label) == 0 : label == old_label) return;
-  SetSecurityLabel(&table, kPlacementLabel, label);
+  pg::HashMap<GroupId, const char*> groups;
+  for (Oid relid : pg::each<Oid>(tables)) {
+    if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid))) continue;
+    const ObjectAddress table{RelationRelationId, relid, 0};
+    const char* old_label = GetSecurityLabel(&table, kPlacementLabel);
+    const char* label = label_for(relid, groups);
+    if (label && old_label ? strcmp(label, old_label) != 0 : label != old_label)
+      SetSecurityLabel(&table, kPlacementLabel, label);
+  }
   CommandCounterIncrement();
 }
 

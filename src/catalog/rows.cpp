@@ -71,10 +71,11 @@ void read_shards(Group& group, Snapshot snapshot) {
   group.pinned = pinned;
 }
 
-List* table_oids(const char* index, std::initializer_list<pg::Match> matches) {
+List* table_oids(const char* index, std::initializer_list<pg::Match> matches, int limit = INT_MAX) {
   List* tables = NIL;
   scan_metadata("catalog_table", index, matches, [&](const pg::Row& row) {
     tables = lappend_oid(tables, DatumGetObjectId(row[kTableName].value));
+    return list_length(tables) < limit;
   });
   list_sort(tables, list_oid_cmp);
   return tables;
@@ -161,8 +162,8 @@ std::optional<Placement> read_placement(Oid relid, Snapshot snapshot) {
   return placement;
 }
 
-List* tables_in(GroupId group) {
-  return table_oids("catalog_table_group_id_idx", {int_is(kTableGroup, group)});
+List* tables_in(GroupId group, int limit) {
+  return table_oids("catalog_table_group_id_idx", {int_is(kTableGroup, group)}, limit);
 }
 
 List* placed_tables() { return table_oids(nullptr, {}); }

@@ -41,7 +41,8 @@ void insert_shards(GroupId id, std::span<const core::Shard> shards, std::span<co
     return shard.id == kNewShard ? next_id("shard_ids") : shard.id;
   };
   change_metadata(
-      "INSERT INTO colocate.catalog_shard SELECT $1::int, first, last, id, owner, id = ANY ($6::bigint[]) "
+      "INSERT INTO colocate.catalog_shard SELECT $1::int, first, last, id, owner, id IN (SELECT "
+      "unnest($6::bigint[])) "
       "FROM unnest($2::bigint[], $3::bigint[], $4::bigint[], $5::int[]) AS shard (first, last, id, owner)",
       {pg::to_text(id), number_array(shards, &core::Shard::first), number_array(shards, &core::Shard::last),
        number_array(shards, id_of), number_array(shards, &core::Shard::owner),
@@ -50,6 +51,12 @@ void insert_shards(GroupId id, std::span<const core::Shard> shards, std::span<co
 
 void delete_shards(GroupId id) {
   change_metadata("DELETE FROM colocate.catalog_shard WHERE group_id = $1::int", {pg::to_text(id)});
+}
+
+// A change of the group's row is what refreshes its tables' labels and plans.
+void touch_group(GroupId id, bool new_epoch) {
+  change_metadata("UPDATE colocate.catalog_group SET epoch = epoch + $2::int WHERE group_id = $1::int",
+                  {pg::to_text(id), new_epoch ? "1" : "0"});
 }
 
 }  // namespace
@@ -79,24 +86,22 @@ void set_map(GroupId id, std::span<const core::Shard> shards) {
   const bool same_owners = core::same_owners(group(id).map, {shards});
   delete_shards(id);
   insert_shards(id, shards, pinned);
-  if (same_owners) return;
-  change_metadata("UPDATE colocate.catalog_group SET epoch = epoch + 1 WHERE group_id = $1::int",
-                  {pg::to_text(id)});
+  touch_group(id, !same_owners);
 }
 
 void set_pinned(GroupId id, std::span<const ShardId> shards, bool pinned) {
   lock_group(id, ExclusiveLock);
-  // Touching the group's row refreshes its tables' labels.
   change_metadata(
-      "WITH touched AS (UPDATE colocate.catalog_group SET epoch = epoch WHERE group_id = $1::int) "
-      "UPDATE colocate.catalog_shard SET pinned = $3::boolean WHERE shard_id = ANY ($2::bigint[])",
-      {pg::to_text(id), number_array(shards, std::identity{}), pinned ? "t" : "f"});
+      "UPDATE colocate.catalog_shard SET pinned = $2::boolean WHERE shard_id IN (SELECT "
+      "unnest($1::bigint[]))",
+      {number_array(shards, std::identity{}), pinned ? "t" : "f"});
+  touch_group(id, false);
 }
 
 void drop_group_if_empty(GroupId id) {
-  if (id == kHomeGroup || tables_in(id) != NIL) return;
+  if (id == kHomeGroup || tables_in(id, 1) != NIL) return;
   lock_group(id, ExclusiveLock);
-  if (tables_in(id) != NIL) return;
+  if (tables_in(id, 1) != NIL) return;
   change_metadata("DELETE FROM colocate.catalog_group WHERE group_id = $1::int", {pg::to_text(id)});
   delete_shards(id);
 }
@@ -152,10 +157,8 @@ void invalidate_for(const TriggerData& change) {
     if (changed == "catalog_group") tables = tables_in(DatumGetInt32(first_column));
     if (changed == "catalog_zone" && TRIGGER_FIRED_BY_UPDATE(change.tg_event)) tables = placed_tables();
   }
-  for (Oid relid : pg::each<Oid>(tables)) {
-    invalidate_tree(relid);
-    refresh_label(relid);
-  }
+  for (Oid relid : pg::each<Oid>(tables)) invalidate_tree(relid);
+  refresh_labels(tables);
 }
 
 }  // namespace colocate::catalog

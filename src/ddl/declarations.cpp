@@ -67,7 +67,7 @@ catalog::Placement owned_placement(Oid relid) {
 }
 
 bool is_alone(const catalog::Placement& placement) {
-  return placement.group != catalog::kHomeGroup && list_length(catalog::tables_in(placement.group)) == 1;
+  return placement.group != catalog::kHomeGroup && list_length(catalog::tables_in(placement.group, 2)) == 1;
 }
 
 }  // namespace

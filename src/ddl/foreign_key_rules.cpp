@@ -1,6 +1,11 @@
 #include "colocate/ddl/key_rules.hpp"
 #include "colocate/pg/names.hpp"
+#include "colocate/pg/nodes.hpp"
 #include "colocate/pg/scan.hpp"
+
+extern "C" {
+#include "catalog/pg_depend.h"
+}
 
 namespace colocate::ddl {
 namespace {
@@ -17,9 +22,15 @@ ForeignKey foreign_key_in(const pg::Row& row) {
           columns(Anum_pg_constraint_confkey)};
 }
 
-bool is_declared_foreign_key(const pg::Row& row) {
-  const auto& form = row.as<FormData_pg_constraint>();
-  return form.contype == CONSTRAINT_FOREIGN && !OidIsValid(form.conparentid);
+std::optional<ForeignKey> declared_foreign_key(Oid constraint, Snapshot snapshot = nullptr) {
+  std::optional<ForeignKey> key;
+  const auto found = [&](const pg::Row& row) {
+    const auto& form = row.as<FormData_pg_constraint>();
+    if (form.contype == CONSTRAINT_FOREIGN && !OidIsValid(form.conparentid)) key = foreign_key_in(row);
+  };
+  pg::scan(ConstraintRelationId, ConstraintOidIndexId, {pg::oid_is(Anum_pg_constraint_oid, constraint)},
+           found, snapshot);
+  return key;
 }
 
 bool pairs(const ForeignKey& key, AttrNumber from, AttrNumber to) {
@@ -103,16 +114,25 @@ void refuse(const ForeignKey& key, const Placement& from, const Placement& to) {
 }  // namespace
 
 pg::Vector<ForeignKey> foreign_keys_of(Oid relid) {
+  // pg_constraint has no index on the referenced table, but a foreign key depends on the tables at both ends.
+  List* constraints = NIL;
+  pg::scan(
+      DependRelationId, DependReferenceIndexId,
+      {pg::oid_is(Anum_pg_depend_refclassid, RelationRelationId), pg::oid_is(Anum_pg_depend_refobjid, relid)},
+      [&](const pg::Row& row) {
+        const auto& dependency = row.as<FormData_pg_depend>();
+        if (dependency.classid == ConstraintRelationId)
+          constraints = lappend_oid(constraints, dependency.objid);
+      });
+  list_sort(constraints, list_oid_cmp);
+  list_deduplicate_oid(constraints);
   pg::Vector<ForeignKey> keys;
-  pg::scan(ConstraintRelationId, ConstraintRelidTypidNameIndexId,
-           {pg::oid_is(Anum_pg_constraint_conrelid, relid)}, [&](const pg::Row& row) {
-             if (is_declared_foreign_key(row)) keys.push_back(foreign_key_in(row));
-           });
-  pg::scan(ConstraintRelationId, InvalidOid, {pg::oid_is(Anum_pg_constraint_confrelid, relid)},
-           [&](const pg::Row& row) {
-             if (is_declared_foreign_key(row) && row.as<FormData_pg_constraint>().conrelid != relid)
-               keys.push_back(foreign_key_in(row));
-           });
+  for (Oid constraint : pg::each<Oid>(constraints)) {
+    const std::optional<ForeignKey> key = declared_foreign_key(constraint);
+    if (key && (key->from == relid || key->to == relid)) keys.push_back(*key);
+  }
+  std::ranges::sort(keys, {},
+                    [relid](const ForeignKey& key) { return std::pair(key.from != relid, key.constraint); });
   return keys;
 }
 
@@ -130,13 +150,7 @@ void check_foreign_key(const ForeignKey& key, const Placement& from, const Place
 // A new table may refer to a distributed one before it is distributed itself. Until then its checks are
 // queries between nodes.
 void check_new_constraint(Oid constraint) {
-  std::optional<ForeignKey> key;
-  pg::scan(
-      ConstraintRelationId, ConstraintOidIndexId, {pg::oid_is(Anum_pg_constraint_oid, constraint)},
-      [&](const pg::Row& row) {
-        if (is_declared_foreign_key(row)) key = foreign_key_in(row);
-      },
-      SnapshotSelf);
+  const std::optional<ForeignKey> key = declared_foreign_key(constraint, SnapshotSelf);
   if (!key) return;
   const Placement from = placement_now(key->from);
   const Placement to = placement_now(key->to);

@@ -90,7 +90,7 @@ void on_inheritance_change(Oid child, Oid parent) {
     catalog::remember_table(child, inherited_placement(parent, child));
   }
   catalog::invalidate_tree(child);
-  catalog::refresh_label(child);
+  catalog::refresh_labels(lappend_oid(NIL, child));
   CommandCounterIncrement();
 }
 
@@ -161,7 +161,7 @@ void on_object_access(ObjectAccessType access, const ObjectAddress& object, cons
   } else if (access == OAT_POST_ALTER && object.classId == InheritsRelationId) {
     on_inheritance_change(object.objectId, static_cast<const ObjectAccessPostAlter*>(detail)->auxiliary_id);
   } else if (access == OAT_POST_ALTER && is_relation && is_in_key(object)) {
-    catalog::refresh_label(object.objectId);  // it may have a new name
+    catalog::refresh_labels(lappend_oid(NIL, object.objectId));  // it may have a new name
   } else if (access == OAT_POST_CREATE && is_relation && object.objectSubId == 0) {
     on_new_relation(object.objectId);
   } else if (access == OAT_POST_CREATE && object.classId == ConstraintRelationId) {

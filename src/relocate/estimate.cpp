@@ -81,13 +81,18 @@ void measure_here(remote::Request& request) {
 const remote::Service kSampleRows("relocate.sample_rows", sample_here);
 const remote::Service kMeasureTables("relocate.measure_tables", measure_here);
 
-void add_flow(pg::Vector<Flow>& flows, const Flow& flow) {
-  const auto same = std::ranges::find_if(flows, [&](const Flow& other) {
-    return other.relid == flow.relid && other.from == flow.from && other.to == flow.to;
-  });
-  if (same == flows.end()) return flows.push_back(flow);
-  same->rows += flow.rows;
-  same->bytes += flow.bytes;
+// Sorts the flows, and adds up those of one table between the same nodes.
+pg::Vector<Flow> totals_of(pg::Vector<Flow>& flows) {
+  const auto route = [](const Flow& flow) { return std::tuple(flow.relid, flow.from, flow.to); };
+  std::ranges::sort(flows, {}, route);
+  pg::Vector<Flow> totals;
+  for (const Flow& flow : flows) {
+    if (totals.empty() || route(totals.back()) != route(flow))
+      totals.push_back({flow.relid, flow.from, flow.to});
+    totals.back().rows += flow.rows;
+    totals.back().bytes += flow.bytes;
+  }
+  return totals;
 }
 
 }  // namespace
@@ -112,12 +117,11 @@ pg::Vector<Flow> estimate_flows(const Relocation& relocation) {
     for (const Portion& portion : sample_rows(transfer)) {
       for (const NodeId to : transfer.to.copies.empty() ? std::span(&portion.to, 1) : transfer.to.copies) {
         if (to == portion.from || transfer.from.has_copy(to)) continue;
-        add_flow(flows, {root, portion.from, to, portion.rows, portion.bytes});
+        flows.push_back({root, portion.from, to, portion.rows, portion.bytes});
       }
     }
   }
-  std::ranges::sort(flows, {}, [](const Flow& flow) { return std::tuple(flow.relid, flow.from, flow.to); });
-  return flows;
+  return totals_of(flows);
 }
 
 int64 bytes_involved(const Relocation& relocation) {

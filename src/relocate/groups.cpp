@@ -66,7 +66,7 @@ std::optional<GroupId> open_group(Oid relid, std::span<const AttrNumber> key, in
   for (const GroupId id : catalog::read_group_ids()) {
     const catalog::Group* group = catalog::read_group(id);
     if (!group || !group->open || group->shard_count != count || !in_zone(*group, zone)) continue;
-    const List* members = catalog::tables_in(id);
+    const List* members = catalog::tables_in(id, 1);
     const auto placement = members == NIL ? std::nullopt : catalog::read_placement(linitial_oid(members));
     if (placement && ddl::hash_alike(relid, key, linitial_oid(members), placement->key)) return id;
   }

@@ -63,7 +63,7 @@ GroupId apply_group(const GroupChange& change) {
   }
   catalog::change_metadata(
       "UPDATE colocate.catalog_group SET shard_count = $2::int, zone_name = nullif($3::text, '') "
-      "WHERE group_id = $1::int",
+      "WHERE group_id = $1::int AND (shard_count, coalesce(zone_name, '')) <> ($2::int, $3::text)",
       {pg::to_text(id), pg::to_text(change.shard_count), change.zone ? change.zone : ""});
   const auto shard_of = [id](Token token) { return catalog::group(id).map.shard_of(token).id; };
   if (!change.pins.empty()) catalog::set_pinned(id, pg::map_to_span(change.pins, shard_of), true);
@@ -86,7 +86,8 @@ void update_moves(List* relations, const char* assignments) {
       "INSERT INTO colocate.catalog_move SELECT unnest($1::regclass[]) ON CONFLICT DO NOTHING",
       {tables});
   catalog::change_metadata(
-      psprintf("UPDATE colocate.catalog_move SET %s WHERE table_name = ANY ($1::regclass[])", assignments),
+      psprintf("UPDATE colocate.catalog_move SET %s WHERE table_name IN (SELECT unnest($1::regclass[]))",
+               assignments),
       {tables});
 }
 

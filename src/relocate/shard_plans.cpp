@@ -73,7 +73,7 @@ Steps plan_rebalance(const RebalanceWish& wish) {
   pg::HashMap<std::string_view, pg::Vector<const catalog::Group*>> zones;
   for (const GroupId id : catalog::read_group_ids()) {
     const catalog::Group* group = catalog::read_group(id);
-    if (group && catalog::tables_in(id) != NIL) zones[group->zone ? group->zone : ""].push_back(group);
+    if (group && catalog::tables_in(id, 1) != NIL) zones[group->zone ? group->zone : ""].push_back(group);
   }
   Steps steps;
   if (wish.drained) steps.push_back({.closed_node = catalog::node(*wish.drained).id});

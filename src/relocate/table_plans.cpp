@@ -17,7 +17,7 @@ namespace {
 using catalog::TableKind;
 
 bool takes_group_along(Oid relid, const catalog::Group& group, std::optional<bool> wish) {
-  if (list_length(catalog::tables_in(group.id)) == 1) return true;
+  if (list_length(catalog::tables_in(group.id, 2)) == 1) return true;
   if (!wish) {
     ereport(
         ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

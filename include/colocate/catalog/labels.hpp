@@ -8,7 +8,7 @@ namespace colocate::catalog {
 
 inline constexpr char kPlacementLabel[] = "colocate";
 
-// Makes the label on this node say what the metadata does.
-void refresh_label(Oid relid);
+// Makes the labels of the tables (OIDs) on this node say what the metadata does.
+void refresh_labels(List* tables);
 
 }  // namespace colocate::catalog

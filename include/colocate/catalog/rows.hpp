@@ -46,8 +46,8 @@ const Group* read_group(GroupId id, Snapshot snapshot = nullptr);  // null if th
 std::optional<Placement> read_placement(Oid relid, Snapshot snapshot = nullptr);
 
 // The OIDs of the tables that have a row naming this group, pending ones included. For the home group, those
-// are the reference tables.
-List* tables_in(GroupId group);
+// are the reference tables. With a limit, any that many of them.
+List* tables_in(GroupId group, int limit = INT_MAX);
 
 // The OIDs of all the tables that have a row.
 List* placed_tables();

@@ -38,7 +38,7 @@ struct Match {
 inline Match oid_is(AttrNumber attnum, Oid value) { return {attnum, F_OIDEQ, ObjectIdGetDatum(value)}; }
 
 // Calls `visit(row)` on the matching rows, in the order of `index` if one is given. A null snapshot sees the
-// latest committed rows.
+// latest committed rows. If `visit` returns a bool, false ends the scan.
 template <class Visit>
 void scan(Oid relid, Oid index, std::initializer_list<Match> matches, Visit&& visit,
           Snapshot snapshot = nullptr) {
@@ -49,7 +49,13 @@ void scan(Oid relid, Oid index, std::initializer_list<Match> matches, Visit&& vi
   }
   Relation relation = table_open(relid, AccessShareLock);
   SysScanDesc rows = systable_beginscan(relation, index, OidIsValid(index), snapshot, count, keys.data());
-  while (HeapTuple tuple = systable_getnext(rows)) visit(Row{relation, tuple});
+  while (HeapTuple tuple = systable_getnext(rows)) {
+    if constexpr (std::is_void_v<std::invoke_result_t<Visit, Row>>) {
+      visit(Row{relation, tuple});
+    } else if (!visit(Row{relation, tuple})) {
+      break;
+    }
+  }
   systable_endscan(rows);
   table_close(relation, AccessShareLock);
 }
