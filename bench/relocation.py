@@ -32,8 +32,12 @@ def start(engine: str, spares: int = 0) -> Cluster:
     if engine == COLOCATE:
         return Cluster(WORKERS, spares, SETTINGS)
     # It moves shards by logical replication, which takes a worker and a slot for each.
-    return Citus(32, {**SETTINGS, "wal_level": "logical", "max_worker_processes": 32, "max_replication_slots": 32,
-                      "max_wal_senders": 32, "max_logical_replication_workers": 16}, spares)
+    cluster = Citus(32, {**SETTINGS, "wal_level": "logical", "max_worker_processes": 32, "max_replication_slots": 32,
+                         "max_wal_senders": 32, "max_logical_replication_workers": 16}, spares)
+    for node in cluster.nodes:
+        if node.rows("SELECT FROM pg_settings WHERE name = 'output_plugin_libraries'"):
+            node.sql("ALTER SYSTEM SET output_plugin_libraries = pgoutput, citus; SELECT pg_reload_conf()")
+    return cluster
 
 
 def wal_bytes(cluster: Cluster) -> int:

@@ -142,6 +142,8 @@ class Jobs(ItemTestCase):
                       "ALTER TABLE item SET ACCESS METHOD other")
         with self.assertSqlState("0A000", "only heap tables"):
             self.start(MOVE)
+        self.assertEqual(self.value("SELECT sum(rows) FROM colocate.dry_run('SELECT colocate.undistribute(''item'')')"),
+                         ROWS)
         jobs = self.value("SELECT count(*) FROM colocate.jobs")
         self.home.sql(MOVE)
         self.assertEqual(self.value("SELECT count(*) FROM colocate.jobs"), jobs)

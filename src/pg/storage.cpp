@@ -76,6 +76,14 @@ IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot snapshot
 #endif
 }
 
+bool is_heap(Oid relid) {
+  Relation table = RelationIdGetRelation(relid);
+  if (table == nullptr) return false;
+  const bool heap = table->rd_rel->relam == HEAP_TABLE_AM_OID;
+  RelationClose(table);
+  return heap;
+}
+
 bool is_locked_by_me(Oid relid, LOCKMODE mode) {
   Relation relation = RelationIdGetRelation(relid);
   if (relation == nullptr) return false;

@@ -52,8 +52,10 @@ void sample_here(remote::Request& request) {
   };
 
   const BlockNumber blocks = RelationGetNumberOfBlocks(table);
-  const BlockNumber sampled = std::min(blocks, kSampledBlocks);
-  for (uint64 i = 0; i < sampled; ++i) {
+  // Only a heap is known to have rows by block.
+  const BlockNumber sampled = pg::is_heap(transfer.relid) ? std::min(blocks, kSampledBlocks) : blocks;
+  if (sampled == blocks) pg::scan_rows(table, GetActiveSnapshot(), count);
+  for (uint64 i = 0; sampled < blocks && i < sampled; ++i) {
     const auto block = static_cast<BlockNumber>(i * blocks / sampled);
     pg::scan_rows(table, GetActiveSnapshot(), count, block, block + 1);
   }

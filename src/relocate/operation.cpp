@@ -50,10 +50,7 @@ bool any_relation(List* relations, Test test) {
 
 // The copy follows changes through heap pages.
 bool has_other_storage(Oid relid) {
-  Relation table = RelationIdGetRelation(relid);
-  const bool other = table->rd_rel->relkind == RELKIND_RELATION && table->rd_rel->relam != HEAP_TABLE_AM_OID;
-  RelationClose(table);
-  return other;
+  return get_rel_relkind(relid) == RELKIND_RELATION && !pg::is_heap(relid);
 }
 
 void report_keyless(const Relocation& step) {

@@ -11,6 +11,8 @@ void empty_storage(Relation table);
 
 IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot snapshot, int key_count);
 
+bool is_heap(Oid relid);
+
 // Whether this transaction has a lock on the relation, at least this strong.
 bool is_locked_by_me(Oid relid, LOCKMODE mode = AccessShareLock);
 
