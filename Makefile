@@ -10,6 +10,7 @@
 #   make bench         colocate against one server and Citus; ONLY="name..." picks workloads, ARGS=--help
 #   make bench-transactions  what consistent reads cost, keys that the node owns, and deadlocks
 #   make bench-delay   the short workloads with a delay between nodes
+#   make bench-overhead  the instructions added to statements on an undistributed table
 #   make bench-scale   one-key reads at 16 nodes, 4,096 shards and 1,000 tables
 #   make bench-relocation, bench-schema   placement changes; DDL with many tables and partitions
 #   make program       the colocate program, as build/cmake/colocate
@@ -19,7 +20,7 @@
 
 export PG_CONFIG ?= pg_config
 VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" colocate.control)
-BENCHMARKS := bench-relocation bench-schema bench-scale bench-transactions bench-delay
+BENCHMARKS := bench-relocation bench-schema bench-scale bench-transactions bench-delay bench-overhead
 TASKS := demo test test-all test-sanitize test-failover $(BENCHMARKS) differential chaos bench lint program dist deb
 
 ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)

@@ -75,6 +75,8 @@ Tables tables_of(const PlannedStmt& plan) {
 bool is_counted(const QueryDesc& query) {
   if (remote::serving()) return false;
   if (executor::summary(&query) || planner::route_to_this_node(&query)) return true;
+  const bool only_reads = query.operation == CMD_SELECT && !query.plannedstmt->hasModifyingCTE;
+  if (!catalog::active() || (only_reads && catalog::nodes().size() > 1)) return false;
   const Tables tables = tables_of(*query.plannedstmt);
   return OidIsValid(tables.written_reference) || (tables.any_distributed && catalog::nodes().size() == 1);
 }

@@ -57,18 +57,20 @@ void load(Moves& moves) {
   });
 }
 
+[[gnu::cold]] void reload() {
+  if (loaded) MemoryContextDelete(std::exchange(loaded, nullptr)->context);
+  move_relation = catalog::metadata_relation("catalog_move");
+  stale = false;
+  MemoryContext context = pg::new_context(CurrentMemoryContext, "colocate moves");
+  Moves* fresh = pg::in_context(context, [&] { return pg::make<Moves>(context); });
+  load(*fresh);
+  MemoryContextSetParent(context, CacheMemoryContext);
+  loaded = fresh;
+}
+
 // Valid until the next call.
 const Moves& moves() {
-  while (stale || loaded == nullptr) {
-    if (loaded) MemoryContextDelete(std::exchange(loaded, nullptr)->context);
-    move_relation = catalog::metadata_relation("catalog_move");
-    stale = false;
-    MemoryContext context = pg::new_context(CurrentMemoryContext, "colocate moves");
-    Moves* fresh = pg::in_context(context, [&] { return pg::make<Moves>(context); });
-    load(*fresh);
-    MemoryContextSetParent(context, CacheMemoryContext);
-    loaded = fresh;
-  }
+  while (stale || loaded == nullptr) reload();
   return *loaded;
 }
 

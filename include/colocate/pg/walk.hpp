@@ -39,7 +39,21 @@ bool walk(const void* root, Visit&& visit) {
       const int depth = state.depth + (query ? 1 : 0);
       const Step next = state.visit(node, depth);
       if (next != Step::descend) return next == Step::stop;
-      if (is<RangeTblEntry>(node)) return false;  // range_table_walker descends by itself
+      // The commonest nodes go without PostgreSQL's walker, which costs more than most visits.
+      switch (nodeTag(node)) {
+        case T_RangeTblEntry:  // range_table_walker descends by itself
+        case T_RangeTblRef:
+        case T_Var:
+        case T_Const:
+        case T_Param: return false;
+        case T_TargetEntry: return step(as_node(reinterpret_cast<TargetEntry*>(node)->expr), opaque);
+        case T_List:
+          for (auto* item : each<Node>(reinterpret_cast<List*>(node))) {
+            if (step(item, opaque)) return true;
+          }
+          return false;
+        default: break;
+      }
       const auto walker = detail::callback<detail::Walker>(&step);
       if (!query) return expression_tree_walker(node, walker, opaque);
       state.depth = depth;
