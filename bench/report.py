@@ -4,7 +4,7 @@ import statistics
 from xml.sax.saxutils import escape
 
 from engines import CITUS, CITUS_FEW_SHARDS, COLOCATE, PLAIN
-from workloads import Throughput, Timed
+from workloads import ASSORTED, MAIN, WAREHOUSE, Throughput, Timed
 
 # Measurements map each workload to {engine name: figure}. The figure is None where the engine failed.
 
@@ -47,24 +47,24 @@ def table(heading: str, measurements: dict, with_mean: bool = False) -> str:
     return "".join("| " + " | ".join(row) + " |\n" for row in rows)
 
 
-def sections(measurements: dict) -> tuple[dict, dict, dict]:
-    def those(kind, warehouse):
-        return {w: f for w, f in measurements.items() if isinstance(w, kind) and (w.data == "warehouse") == warehouse}
-
-    return those(Throughput, False), those(Timed, False), those(Timed, True)
+def among(measurements: dict, workloads: list, kind=object) -> dict:
+    return {w: figures for w, figures in measurements.items() if w in workloads and isinstance(w, kind)}
 
 
 def tables(measurements: dict) -> str:
-    headings = ("Transactions a second", "Milliseconds", "TPC-H-shaped queries, milliseconds")
-    return "\n".join(table(heading, section, heading == headings[-1])
-                     for heading, section in zip(headings, sections(measurements)) if section)
+    sections = [("Transactions a second", MAIN, Throughput), ("Milliseconds", MAIN, Timed),
+                ("Other keys, rows and clients, transactions a second", ASSORTED, Throughput),
+                ("Other statements, milliseconds", ASSORTED, Timed),
+                ("TPC-H-shaped queries, milliseconds", WAREHOUSE, Timed)]
+    return "\n".join(table(heading, section, workloads is WAREHOUSE) for heading, workloads, kind in sections
+                     if (section := among(measurements, workloads, kind)))
 
 
 def chart(measurements: dict, peer: str) -> str:
     """One bar for each workload, on a logarithmic scale that starts at the peer's speed."""
-    short, long, warehouse = sections(measurements)
-    bars = [(workload.title, speedup(workload, figures, peer)) for workload, figures in (short | long).items()]
-    mean, count = mean_speedup(warehouse, peer)
+    bars = [(workload.title, speedup(workload, figures, peer))
+            for workload, figures in among(measurements, MAIN).items()]
+    mean, count = mean_speedup(among(measurements, WAREHOUSE), peer)
     bars = [bar for bar in [*bars, (f"{count} TPC-H-shaped queries, geometric mean", mean)] if bar[1]]
     exponents = [0, 1, *(math.log2(ratio) for _, ratio in bars)]
     low, high = math.floor(min(exponents)), math.ceil(max(exponents))

@@ -81,7 +81,7 @@ def warehouse_queries() -> list[Timed]:
             for number, title, query in re.findall(r"^-- (\d+): (.*?)\n(.*?;)$", text, re.MULTILINE | re.DOTALL)]
 
 
-WORKLOADS = [
+MAIN = [
     Throughput("read_prepared", "Point read, prepared", "music_store", POINT_READ),
     Throughput("read_literal", "Point read, literal SQL", "music_store", POINT_READ, "simple"),
     Throughput("read_unnamed", "Point read, unnamed statement", "music_store", POINT_READ, "extended"),
@@ -134,7 +134,9 @@ SELECT i.billing_country, sum(l.unit_price * l.quantity)
 FROM invoice i JOIN invoice_line l ON l.invoice_line_id = i.invoice_id GROUP BY 1 ORDER BY 1;"""),
     Timed("rekey", "INSERT … SELECT under a new key", "music_store",
           "INSERT INTO copied SELECT * FROM invoice_line;", **copy_of("invoice_line", "track_id")),
+]
 
+ASSORTED = [
     Throughput("text_prepared", "Text key, prepared", "assorted",
                TENANT + "SELECT * FROM by_text WHERE tenant = 'tenant-' || :id;"),
     Throughput("text_literal", "Text key, literal SQL", "assorted",
@@ -182,6 +184,7 @@ ON CONFLICT (tenant, day) DO UPDATE SET amount = daily.amount;"""),
     Timed("all_days", "A sum over 365 partitions", "assorted", "SELECT day, sum(amount) FROM daily GROUP BY 1;"),
     Timed("wide_export", "Export of wide rows", "assorted", "SELECT * FROM wide;"),
     Timed("reference_bulk", "Update of 10,000 reference rows", "assorted", "UPDATE setting SET value = value + 1;"),
-
-    *warehouse_queries(),
 ]
+
+WAREHOUSE = warehouse_queries()
+WORKLOADS = MAIN + ASSORTED + WAREHOUSE
