@@ -7,3 +7,6 @@ CREATE FUNCTION colocate.call_in_session(internal) RETURNS void
 
 CREATE FUNCTION colocate.next_of_many(internal) RETURNS bigint
   LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_next_of_many';
+
+CREATE FUNCTION colocate.fire_early(internal) RETURNS void
+  LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_fire_early';

@@ -88,8 +88,10 @@ class Concurrency(WritesTestCase):
             with self.assertSqlState("25006", "cannot execute SELECT FOR SHARE"):
                 session.execute(f"SELECT * FROM gate WHERE {condition} FOR SHARE")
 
-    def test_on_conflict_is_refused_when_a_trigger_changes_the_key(self):
-        self.home.sql("""CREATE TABLE ticket (id int PRIMARY KEY); SELECT create_distributed_table('ticket', 'id');
+    def test_on_conflict_is_refused_when_a_partitions_trigger_changes_the_key(self):
+        self.home.sql("""CREATE TABLE ticket (id int PRIMARY KEY) PARTITION BY HASH (id);
+                         CREATE TABLE any_ticket PARTITION OF ticket FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+                         SELECT create_distributed_table('ticket', 'id');
                          CREATE FUNCTION shift() RETURNS trigger LANGUAGE plpgsql
                            AS 'BEGIN new.id := -new.id; RETURN new; END';
                          CREATE TRIGGER shift BEFORE INSERT ON ticket FOR EACH ROW EXECUTE FUNCTION shift()""")

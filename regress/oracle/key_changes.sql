@@ -103,3 +103,29 @@ UPDATE part SET v = v + 20 WHERE v < 10;
 MERGE INTO part p USING seat s ON p.id = s.id
   WHEN MATCHED THEN UPDATE SET id = p.id + 500 WHEN NOT MATCHED THEN INSERT VALUES (s.id + 700, 1);
 SELECT tableoid::regclass::text, count(*), sum(id * v), misplaced('part') FROM part GROUP BY 1 ORDER BY 1;
+
+-- ON CONFLICT looks for the key that a trigger gives the row, and the trigger fires once.
+CREATE DOMAIN required AS int NOT NULL;
+CREATE TABLE signup (gone int, email text PRIMARY KEY, n serial, fired int DEFAULT 0, plan required, seen bigint,
+                     size int GENERATED ALWAYS AS (length(email)) STORED);
+SELECT create_distributed_table('signup', 'email');
+ALTER TABLE signup DROP gone;
+CREATE FUNCTION tidy() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+  NEW.email := lower(NEW.email);
+  NEW.fired := NEW.fired + 1;
+  RETURN CASE WHEN NEW.email <> 'skip' THEN NEW END;
+END $$;
+CREATE TRIGGER tidy BEFORE INSERT ON signup FOR EACH ROW EXECUTE FUNCTION tidy();
+INSERT INTO signup (email, plan) VALUES ('Ann', 1), ('BO', 1), ('Skip', 1), ('Cy', 1), ('ANN', 2) ON CONFLICT DO NOTHING RETURNING *;
+INSERT INTO signup AS s (email, plan) VALUES ('bO', 5) ON CONFLICT (email) DO UPDATE SET plan = s.plan + excluded.plan RETURNING *;
+INSERT INTO signup (email, plan) VALUES ('CY', 1), ('cY', 1) ON CONFLICT (email) DO UPDATE SET plan = 0;
+INSERT INTO signup (email) VALUES ('Di') ON CONFLICT DO NOTHING;
+INSERT INTO signup (email, plan) SELECT upper(email), 9 FROM signup ORDER BY n ON CONFLICT (email) DO UPDATE SET plan = excluded.plan;
+CREATE FUNCTION count_signups() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.seen := count(*) FROM signup; RETURN NEW; END';
+CREATE TRIGGER counted BEFORE INSERT ON signup FOR EACH ROW EXECUTE FUNCTION count_signups();
+WITH added AS (INSERT INTO signup (email, plan) SELECT unnest('{Di,ED,Ann,FAY}'::text[]), 1 ON CONFLICT DO NOTHING) SELECT 1;
+INSERT INTO signup (email, plan) VALUES ('Gus', 1) ON CONFLICT DO NOTHING;
+INSERT INTO signup (email, plan) VALUES ('HAL', 1), ('hAL', 1) ON CONFLICT (email) DO UPDATE SET plan = 0;
+SELECT * FROM signup ORDER BY email;
+SELECT seen FROM signup WHERE email = 'ed';

@@ -2,6 +2,7 @@
 #include "colocate/entry/install.hpp"
 #include "colocate/entry/steps.hpp"
 #include "colocate/executor/copy.hpp"
+#include "colocate/executor/early_triggers.hpp"
 #include "colocate/executor/held_triggers.hpp"
 #include "colocate/executor/reference_writes.hpp"
 #include "colocate/executor/session_calls.hpp"
@@ -91,3 +92,5 @@ COLOCATE_FUNCTION(guard_partition) {
 COLOCATE_FUNCTION(call_in_session) { return colocate::executor::call_in_session(fcinfo); }
 
 COLOCATE_FUNCTION(next_of_many) { return colocate::executor::next_of_many(fcinfo); }
+
+COLOCATE_FUNCTION(fire_early) { return colocate::executor::fire_early(fcinfo); }

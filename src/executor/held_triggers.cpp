@@ -2,6 +2,7 @@
 // the action of a foreign key joins the statement that set it off.
 #include "colocate/executor/held_triggers.hpp"
 
+#include "colocate/executor/early_triggers.hpp"
 #include "colocate/executor/protocol.hpp"
 #include "colocate/executor/statement_triggers.hpp"
 #include "colocate/executor/temporary_names.hpp"
@@ -192,6 +193,7 @@ void start_write(QueryDesc* write, Hold hold) {
     table_close(table, NoLock);
   }
   with_level(starting, level, [&] { ExecutorStart(write, hold ? EXEC_FLAG_SKIP_TRIGGERS : 0); });
+  skip_fired_triggers(write);
   for (auto* node : pg::each<ModifyTableState>(pg::modify_nodes(write)))
     hide(node->rootResultRelInfo, write->estate);
 }

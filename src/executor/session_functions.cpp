@@ -26,9 +26,14 @@ bool needs_binding(const Node* node) {
   return call && needs_binding_of(call->funcid);
 }
 
+// Every statement pays for this walk, and most of its nodes are plain columns and values.
 bool contains_unbound_call(const void* tree) {
-  return pg::walk(tree,
-                  [](Node* node, int) { return needs_binding(node) ? pg::Step::stop : pg::Step::descend; });
+  return pg::walk(tree, [](Node* node, int) {
+    const auto* output = pg::try_cast<TargetEntry>(node);
+    const Node* value = output ? pg::as_node(output->expr) : node;
+    if (pg::is<Var>(value) || pg::is<Const>(value) || pg::is<Param>(value)) return pg::Step::skip;
+    return needs_binding(node) ? pg::Step::stop : pg::Step::descend;
+  });
 }
 
 Const* oid_constant(Oid type, Oid value) {

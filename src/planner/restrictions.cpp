@@ -1,6 +1,8 @@
 #include "colocate/planner/restrictions.hpp"
 
 #include "colocate/catalog/token.hpp"
+#include "colocate/executor/early_triggers.hpp"
+#include "colocate/pg/writing.hpp"
 #include "colocate/planner/equality.hpp"
 #include "colocate/planner/long_lists.hpp"
 #include "colocate/planner/normalize.hpp"
@@ -409,6 +411,9 @@ std::optional<Pins> route_of(Query* query) {
   // A change has to run where its rows are, and calls the coordinator back for what belongs there.
   const bool has_choice = query->commandType == CMD_SELECT || query->commandType == CMD_INSERT;
   if (pins && has_choice && !is_routable(query)) return std::nullopt;
+  for (const auto* write : pg::each<Query>(pg::writes_in(query))) {
+    if (executor::needs_early_triggers(write)) return std::nullopt;
+  }
   return pins;
 }
 

@@ -2,6 +2,7 @@
 
 #include "colocate/executor/session_functions.hpp"
 #include "colocate/executor/user_code.hpp"
+#include "colocate/pg/boundary.hpp"
 #include "colocate/planner/placement.hpp"
 
 namespace colocate::planner {
@@ -43,7 +44,8 @@ bool may_use_temporary_tables(Oid function) {
 }
 
 bool stays_on_coordinator(Oid function, void* /*context*/) {
-  if (!is_built_in(function)) return may_use_temporary_tables(function);
+  if (!is_built_in(function))
+    return function == pg::extension_function("fire_early") || may_use_temporary_tables(function);
   if (func_volatile(function) == PROVOLATILE_IMMUTABLE) return false;
   if (executor::is_session_function(function)) return true;
   const std::string_view name = get_func_name(function);

@@ -1,12 +1,12 @@
 #include "colocate/planner/writes.hpp"
 
-#include "colocate/executor/row_owner.hpp"
-#include "colocate/executor/session_functions.hpp"
+#include "colocate/executor/early_triggers.hpp"
 #include "colocate/executor/user_code.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/writing.hpp"
 #include "colocate/planner/equality.hpp"
 #include "colocate/planner/from_items.hpp"
+#include "colocate/planner/insert_rows.hpp"
 #include "colocate/planner/joins.hpp"
 #include "colocate/planner/shippable.hpp"
 #include "colocate/planner/subqueries.hpp"
@@ -47,95 +47,6 @@ void add_idle_limit(Query* query) {
   query->limitOption = LIMIT_OPTION_COUNT;
 }
 
-// Makes the INSERT read its columns from a subquery, and returns that.
-Query* separate_source(Query* insert) {
-  Relids from = pg::entries_under(insert->jointree);
-  Query* source = pg::empty_select();
-  source->jointree = insert->jointree;
-  source->hasSubLinks = insert->hasSubLinks;
-  source->hasTargetSRFs = std::exchange(insert->hasTargetSRFs, false);
-  pg::copy_entries(source, insert, from);
-  pg::drop_entries(insert, from);
-  const int index = list_length(insert->rtable) + 1;
-  for (auto* column : pg::each<TargetEntry>(insert->targetList)) {
-    const AttrNumber number = pg::add_output(source, column->expr, column->resname);
-    column->expr = pg::as_expr(makeVarFromTargetEntry(index, get_tle_by_resno(source->targetList, number)));
-  }
-  deepen(source);
-  insert->jointree =
-      makeFromExpr(pg::list_of(pg::reference_to(pg::add_subquery(insert, source, "rows"))), nullptr);
-  return source;
-}
-
-// Puts a query with a window over the entry's rows. Returns row_number() or count(*) of all rows, for it.
-WindowFunc* add_window(RangeTblEntry* entry, Oid function) {
-  Query* numbered = pg::empty_select();
-  IncrementVarSublevelsUp(pg::as_node(entry->subquery), 1, 1);
-  pg::select_all_from(numbered, entry->subquery, "rows");
-  auto* window = pg::make_node<WindowClause>();
-  window->frameOptions =
-      FRAMEOPTION_NONDEFAULT | FRAMEOPTION_ROWS | FRAMEOPTION_START_UNBOUNDED_PRECEDING |
-      (function == F_ROW_NUMBER ? FRAMEOPTION_END_CURRENT_ROW : FRAMEOPTION_END_UNBOUNDED_FOLLOWING);
-  window->winref = 1;
-  auto* number = pg::make_node<WindowFunc>();
-  number->winfnoid = function;
-  number->winstar = number->winagg = function != F_ROW_NUMBER;
-  number->wintype = INT8OID;
-  number->winref = window->winref;
-  number->location = -1;
-  numbered->windowClause = pg::list_of(window);
-  numbered->hasWindowFuncs = true;
-  entry->subquery = numbered;
-  return number;
-}
-
-Var* add_column(Query* insert, int index, Expr* value, const char* name) {
-  RangeTblEntry* entry = pg::entry_at(insert, index);
-  const AttrNumber column = pg::add_output(entry->subquery, value, name);
-  entry->eref->colnames = lappend(entry->eref->colnames, makeString(pstrdup(name)));
-  return makeVarFromTargetEntry(index, get_tle_by_resno(entry->subquery->targetList, column));
-}
-
-// Takes out the serial columns if the rows come from nodes, in no order. The key is needed to place a row,
-// and a function or trigger that runs meanwhile could ask for currval.
-List* take_serials(const Scope& scope, const Placement& target) {
-  Query* insert = scope.query;
-  const auto is_plain_serial = [&](const TargetEntry* column) {
-    return executor::is_serial(column->expr) &&
-           std::none_of(target.key.begin(), target.key.end(),
-                        [&](const catalog::KeyColumn& key) { return key.attnum == column->resno; });
-  };
-  List* serials = NIL;
-  List* others = NIL;
-  for (auto* column : pg::each<TargetEntry>(insert->targetList)) {
-    List*& kind = is_plain_serial(column) ? serials : others;
-    kind = lappend(kind, column);
-  }
-  const Oid table = pg::target_of(insert);
-  if (serials == NIL || target.key.empty() || insert->jointree->fromlist == NIL || has_many_values(insert) ||
-      executor::has_generated_key(catalog::table(table)) || executor::calls_volatile_table_user(insert) ||
-      executor::row_triggers_of(lappend_oid(NIL, table)).before_use_tables) {
-    return NIL;
-  }
-  List* all = std::exchange(insert->targetList, others);
-  if (place_query(scope.sizes, separate_source(pg::copy(insert)), Order::kept).on_nodes()) return serials;
-  insert->targetList = all;
-  return NIL;
-}
-
-// Each node counts its rows, so that it can draw their values in a few calls.
-void add_serials(Query* insert, int index, List* serials) {
-  const WindowFunc* rows = add_window(pg::entry_at(insert, index), F_COUNT_);
-  for (auto* column : pg::each<TargetEntry>(serials)) {
-    Expr* value = executor::draw_many_at_once(column->expr, pg::as_expr(rows));
-    column->expr = pg::as_expr(add_column(insert, index, value, "serial"));
-    insert->targetList = lappend(insert->targetList, column);
-  }
-  list_sort(insert->targetList, [](const ListCell* a, const ListCell* b) {
-    return static_cast<TargetEntry*>(lfirst(a))->resno - static_cast<TargetEntry*>(lfirst(b))->resno;
-  });
-}
-
 bool is_already_at(const Locus& source, const Destination& destination) {
   Locus sure = source;
   std::erase_if(sure.keys, [](const Key& key) { return key.nullable && !key.columns.empty(); });
@@ -166,8 +77,7 @@ Var* place_insert(const Scope& scope) {
     }
     if (!is_already_at(rows.locus, destination)) {
       if (!locus.on_nodes() && insert->returningList != NIL) {
-        position = add_column(insert, index,
-                              pg::as_expr(add_window(pg::entry_at(insert, index), F_ROW_NUMBER)), "position");
+        position = number_rows(insert, index);
       }
       mark_move(rows, destination)->strategy = executor::Strategy::route_rows;
     }
@@ -281,7 +191,11 @@ void return_in_order(Query* select, Move* move) {
 
 Locus place_write(Sizes& sizes, Query* query) {
   const Scope scope{query, sizes};
-  if (reads_its_own_rows(query)) return insert_row_by_row(scope);
+  const bool early = executor::needs_early_triggers(query);
+  if (early) fire_triggers_early(query);
+  if (reads_its_own_rows(query) ||
+      (early && executor::row_triggers_of(lappend_oid(NIL, pg::target_of(query))).before_use_tables))
+    return insert_row_by_row(scope);
   Var* position = nullptr;
   if (query->commandType == CMD_INSERT) {
     position = place_insert(scope);
