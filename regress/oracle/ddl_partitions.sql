@@ -50,3 +50,36 @@ SELECT * FROM city WHERE id = 4 ORDER BY name;
 ALTER TABLE capital NO INHERIT city;
 SELECT * FROM capital ORDER BY id;
 SELECT count(*) FROM city;
+
+-- A partition that a foreign key refers to can go once no row does, wherever the tables are.
+CREATE TABLE ledger (id int PRIMARY KEY) PARTITION BY RANGE (id);
+CREATE TABLE ledger_1 PARTITION OF ledger FOR VALUES FROM (0) TO (100);
+CREATE TABLE ledger_2 PARTITION OF ledger FOR VALUES FROM (100) TO (200);
+CREATE TABLE entry (ledger int REFERENCES ledger);
+INSERT INTO ledger SELECT generate_series(1, 199);
+INSERT INTO entry VALUES (7);
+ALTER TABLE ledger DETACH PARTITION ledger_1;
+ALTER TABLE ledger DETACH PARTITION ledger_2;
+ALTER TABLE ledger ATTACH PARTITION ledger_2 FOR VALUES FROM (100) TO (200);
+SELECT create_distributed_table('ledger', 'id'), create_distributed_table('entry', 'ledger');
+ALTER TABLE ledger DETACH PARTITION ledger_1;
+CREATE TABLE remark (ledger int REFERENCES ledger);
+INSERT INTO remark VALUES (150);
+ALTER TABLE ledger DETACH PARTITION ledger_2;
+DELETE FROM remark;
+ALTER TABLE ledger DETACH PARTITION ledger_2;
+SELECT (SELECT count(*) FROM ledger), (SELECT count(*) FROM ledger_2);
+DELETE FROM entry;
+ALTER TABLE ledger DETACH PARTITION ledger_1 CONCURRENTLY;
+SELECT count(*) FROM ledger_1;
+
+CREATE TABLE rate (id int PRIMARY KEY) PARTITION BY RANGE (id);
+CREATE TABLE rate_1 PARTITION OF rate DEFAULT;
+CREATE TABLE charge (id int, rate int REFERENCES rate);
+SELECT create_reference_table('rate'), create_distributed_table('charge', 'id');
+INSERT INTO rate VALUES (1);
+INSERT INTO charge VALUES (1, 1);
+ALTER TABLE rate DETACH PARTITION rate_1;
+DELETE FROM charge;
+ALTER TABLE rate DETACH PARTITION rate_1;
+SELECT * FROM rate_1;

@@ -55,7 +55,7 @@ const char* group_json(GroupId id) {
 }
 
 const char* label_for(Oid relid, pg::HashMap<GroupId, const char*>& groups) {
-  const std::optional<Placement> placement = read_placement(relid);
+  const std::optional<Placement> placement = read_placement(relid, SnapshotSelf);
   if (!placement) return nullptr;
   if (placement->kind == TableKind::reference)
     return psprintf(R"({"kind": "reference", "pending": %s, "zone": %s})", json(placement->pending),
@@ -72,7 +72,6 @@ const char* label_for(Oid relid, pg::HashMap<GroupId, const char*>& groups) {
 }  // namespace
 
 void refresh_labels(List* tables) {
-  CommandCounterIncrement();
   pg::HashMap<GroupId, const char*> groups;
   for (Oid relid : pg::each<Oid>(tables)) {
     if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid))) continue;
@@ -82,7 +81,6 @@ void refresh_labels(List* tables) {
     if (label && old_label ? strcmp(label, old_label) != 0 : label != old_label)
       SetSecurityLabel(&table, kPlacementLabel, label);
   }
-  CommandCounterIncrement();
 }
 
 }  // namespace colocate::catalog

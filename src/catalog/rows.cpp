@@ -168,11 +168,12 @@ List* tables_in(GroupId group, int limit) {
 
 List* placed_tables() { return table_oids(nullptr, {}); }
 
-List* parents_of(Oid relid) {
+List* parents_of(Oid relid, Snapshot snapshot) {
   List* parents = NIL;
   pg::scan(
       InheritsRelationId, InheritsRelidSeqnoIndexId, {pg::oid_is(Anum_pg_inherits_inhrelid, relid)},
-      [&](const pg::Row& row) { parents = lappend_oid(parents, row.as<FormData_pg_inherits>().inhparent); });
+      [&](const pg::Row& row) { parents = lappend_oid(parents, row.as<FormData_pg_inherits>().inhparent); },
+      snapshot);
   return parents;
 }
 

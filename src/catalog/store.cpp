@@ -158,7 +158,9 @@ void invalidate_for(const TriggerData& change) {
     if (changed == "catalog_zone" && TRIGGER_FIRED_BY_UPDATE(change.tg_event)) tables = placed_tables();
   }
   for (Oid relid : pg::each<Oid>(tables)) invalidate_tree(relid);
+  CommandCounterIncrement();
   refresh_labels(tables);
+  CommandCounterIncrement();
 }
 
 }  // namespace colocate::catalog

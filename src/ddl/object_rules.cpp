@@ -81,17 +81,18 @@ void check_parent(Oid child, Oid parent, const List* parents) {
 // Only the root of a tree has a row in the metadata.
 void on_inheritance_change(Oid child, Oid parent) {
   if (catalog::table(parent).kind == TableKind::session) return;
-  CommandCounterIncrement();
-  const List* parents = catalog::parents_of(child);
+  const List* parents = catalog::parents_of(child, SnapshotSelf);
   if (list_member_oid(parents, parent)) {
+    CommandCounterIncrement();
     check_parent(child, parent, parents);
     catalog::forget_table(child);
   } else if (parents == NIL && catalog::table(parent).kind != TableKind::home) {
+    // The command must not end here: DETACH PARTITION goes on to look at the link that it has deleted.
     catalog::remember_table(child, inherited_placement(parent, child));
   }
   catalog::invalidate_tree(child);
   catalog::refresh_labels(lappend_oid(NIL, child));
-  CommandCounterIncrement();
+  if (list_member_oid(parents, parent)) CommandCounterIncrement();
 }
 
 // Checks an index before it is built.
@@ -161,7 +162,9 @@ void on_object_access(ObjectAccessType access, const ObjectAddress& object, cons
   } else if (access == OAT_POST_ALTER && object.classId == InheritsRelationId) {
     on_inheritance_change(object.objectId, static_cast<const ObjectAccessPostAlter*>(detail)->auxiliary_id);
   } else if (access == OAT_POST_ALTER && is_relation && is_in_key(object)) {
+    CommandCounterIncrement();
     catalog::refresh_labels(lappend_oid(NIL, object.objectId));  // it may have a new name
+    CommandCounterIncrement();
   } else if (access == OAT_POST_CREATE && is_relation && object.objectSubId == 0) {
     on_new_relation(object.objectId);
   } else if (access == OAT_POST_CREATE && object.classId == ConstraintRelationId) {

@@ -8,7 +8,7 @@ namespace colocate::catalog {
 
 inline constexpr char kPlacementLabel[] = "colocate";
 
-// Makes the labels of the tables (OIDs) on this node say what the metadata does.
+// Makes the labels of the tables (OIDs) on this node say what the metadata does. It ends no command.
 void refresh_labels(List* tables);
 
 }  // namespace colocate::catalog

@@ -53,7 +53,7 @@ List* tables_in(GroupId group, int limit = INT_MAX);
 List* placed_tables();
 
 // The OIDs of a table's direct parents, by partitioning or inheritance.
-List* parents_of(Oid relid);
+List* parents_of(Oid relid, Snapshot snapshot = nullptr);
 
 // Add and remove a table's row on this node alone, for DDL that every node runs.
 void remember_table(Oid relid, const Placement& placement);
