@@ -21,6 +21,7 @@ from run import conditions, measure
 from support.cluster import exit_on_sigterm, run
 from workloads import WORKLOADS, Throughput
 
+DATA = ["music_store", "tenants", "wholesale"]
 NEAR, FAR = "192.0.2.1", "192.0.2.2"
 TUNSETIFF, IFF_TUN_NO_PI = 0x400454CA, 0x1001
 
@@ -66,7 +67,7 @@ class DistantEngine(Engine):
 def main() -> int:
     short = [workload for workload in WORKLOADS if isinstance(workload, Throughput)]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("patterns", nargs="*", help=" ".join(workload.name for workload in short))
+    parser.add_argument("patterns", nargs="*", help=f"workloads or data sets; by default {' '.join(DATA)}")
     parser.add_argument("--delay", type=float, default=1, help="of a round trip, in milliseconds")
     parser.add_argument("--scale", type=float, default=0.1)
     parser.add_argument("--rounds", type=int, default=3)
@@ -79,8 +80,9 @@ def main() -> int:
     exit_on_sigterm()
     start_mirror(options.delay)
     engines = [DistantEngine(name, options) for name in (PLAIN, COLOCATE, *[CITUS] * citus_is_installed())]
-    measurements = {workload: measure(workload, engines, options) for workload in short
-                    if any(fnmatch.fnmatch(workload.name, pattern) for pattern in options.patterns or ["*"])}
+    chosen = [workload for workload in short if any(
+        fnmatch.filter((workload.name, workload.data), pattern) for pattern in options.patterns or DATA)]
+    measurements = {workload: measure(workload, engines, options) for workload in chosen}
     print(f"{options.delay:g} ms a round trip, " + conditions(options) + report.tables(measurements))
     return int(any(figures[COLOCATE] is None for figures in measurements.values()))
 
