@@ -48,7 +48,8 @@ class Engine:
         if self.name == PLAIN:
             return PlainServer(settings)
         if self.name == COLOCATE:
-            return Cluster(WORKERS, settings={"colocate.enable_repartition_joins": "on", **settings})
+            return Cluster(WORKERS, settings={"colocate.enable_repartition_joins": "on",
+                                              "colocate.node_conninfo": "sslmode=disable", **settings})
         return Citus(32 if self.name == CITUS else WORKERS, settings)
 
     def load(self, data: str) -> None:

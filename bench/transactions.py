@@ -64,15 +64,15 @@ def reads(cluster: Cluster, options) -> None:
 
 
 def own_keys(cluster: Cluster, options) -> None:
-    branch = branch_on(cluster, 1)
-    read = f"SELECT * FROM account WHERE branch = {branch} AND id = :id;"
+    keys = f"{ACCOUNT}\\set branch {branch_on(cluster, 1)}\n"
+    read = "SELECT * FROM account WHERE branch = :branch AND id = :id;"
     heading("A second", "One server", "The key's owner", "Cost")
     with PlainServer(options.settings) as plain:
         plain.home.sql(SCHEMA)
-        for title, statement in ("Point read", read), ("Update", ADD.format(amount=1, branch=branch, id=":id")):
+        for title, statement in ("Point read", read), ("Update", ADD.format(amount=1, branch=":branch", id=":id")):
             for protocol in "prepared", "simple":
                 def on(node: Node):
-                    return lambda: pgbench(node, ACCOUNT + statement, options.seconds, f"--protocol={protocol}")
+                    return lambda: pgbench(node, keys + statement, options.seconds, f"--protocol={protocol}")
 
                 one, owner = in_turns(options.rounds, on(plain.home), on(cluster.workers[0]))
                 print(f"| {title}, {protocol} | {one:,.0f} | {owner:,.0f} | {1 - owner / one:.0%} |", flush=True)
