@@ -184,6 +184,15 @@ ON CONFLICT (tenant, day) DO UPDATE SET amount = daily.amount;"""),
     Timed("all_days", "A sum over 365 partitions", "assorted", "SELECT day, sum(amount) FROM daily GROUP BY 1;"),
     Timed("wide_export", "Export of wide rows", "assorted", "SELECT * FROM wide;"),
     Timed("reference_bulk", "Update of 10,000 reference rows", "assorted", "UPDATE setting SET value = value + 1;"),
+    Timed("update_all", "Update of every row", "assorted", "UPDATE by_text SET visits = visits + 1;"),
+    Timed("update_days", "Update of 365 partitions", "assorted", "UPDATE daily SET amount = amount;"),
+    Timed("upsert_many", "Upsert of 10,000 rows", "assorted", """
+INSERT INTO by_text SELECT 'tenant-' || n, 0 FROM generate_series(1, 10000) n
+ON CONFLICT (tenant) DO UPDATE SET visits = by_text.visits + 1;"""),
+    Timed("insert_serial", "Colocated INSERT … SELECT with a serial column", "assorted",
+          "INSERT INTO numbered (tenant) SELECT tenant FROM by_number;",
+          before="CREATE TABLE numbered (id bigserial, tenant int); "
+                 "SELECT create_distributed_table('numbered', 'tenant');", after="DROP TABLE numbered;"),
 ]
 
 WAREHOUSE = warehouse_queries()

@@ -72,3 +72,9 @@ SELECT size FROM berth WHERE dock = 4;
 -- PL/pgSQL asks for only the first rows of a write.
 DO $$ DECLARE n int; BEGIN UPDATE pallet SET load = 0 RETURNING dock INTO n; END $$;
 DO $$ DECLARE n int; BEGIN DELETE FROM crate WHERE dock = 1 RETURNING load INTO STRICT n; END $$;
+
+-- The whole row of an SQL function keeps its type in a write.
+CREATE FUNCTION berths() RETURNS SETOF berth LANGUAGE sql STABLE AS 'SELECT * FROM berth WHERE dock = 3 OFFSET 0';
+UPDATE pallet SET load = b.size FROM berths() b WHERE pallet.dock = b.dock AND pallet.dock = 3 RETURNING b;
+UPDATE pallet SET load = 1 FROM generate_series(3, 4) s LEFT JOIN berths() b ON b.dock = s WHERE pallet.dock = s AND s = 4 RETURNING b;
+UPDATE pallet SET load = 2 FROM berths() b WHERE pallet.dock = b.size + 1 RETURNING b;

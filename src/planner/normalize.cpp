@@ -255,6 +255,40 @@ void use_transaction_ids_of_rows(Query* query) {
   });
 }
 
+// A write keeps the whole rows of its subqueries for rechecks, as plain records, and would mistake those for
+// the rows of the functions that these `entries` were.
+Query* spell_out_rows(const Query* write, const List* entries) {
+  return pg::mutate(write, [&](Node* node, int depth) -> Node* {
+    const auto* whole = pg::try_cast<Var>(node);
+    if (!whole || static_cast<int>(whole->varlevelsup) != depth || whole->varattno != 0 ||
+        whole->vartype == RECORDOID || !list_member_ptr(entries, pg::entry_at(write, whole->varno))) {
+      return nullptr;
+    }
+    auto* row = pg::make_node<RowExpr>();
+    row->row_typeid = whole->vartype;
+    for (const auto* column :
+         pg::each<TargetEntry>(pg::outputs_of(pg::entry_at(write, whole->varno)->subquery))) {
+      Var* field = pg::copy(whole);
+      field->varattno = field->varattnosyn = column->resno;
+      field->vartype = exprType(pg::as_node(column->expr));
+      field->vartypmod = exprTypmod(pg::as_node(column->expr));
+      field->varcollid = exprCollation(pg::as_node(column->expr));
+      row->args = lappend(row->args, field);
+    }
+    Var* record = pg::copy(whole);
+    record->vartype = RECORDOID;
+    auto* exists = makeNode(NullTest);
+    *exists = {exists->xpr, pg::as_expr(record), IS_NOT_NULL, false, -1};
+    auto* when = makeNode(CaseWhen);
+    *when = {when->xpr, pg::as_expr(exists), pg::as_expr(row), -1};
+    auto* choice = makeNode(CaseExpr);
+    *choice = {choice->xpr, whole->vartype,    InvalidOid,
+               nullptr,     pg::list_of(when), pg::as_expr(makeNullConst(whole->vartype, -1, InvalidOid)),
+               -1};
+    return pg::as_node(choice);
+  });
+}
+
 }  // namespace
 
 Query* normalize(const Query* query) {
@@ -270,12 +304,17 @@ void inline_table_functions(Query* query, PlannerGlobal* dependencies) {
   if (!may_have_user_function(query)) return;
   PlannerInfo root{.type = T_PlannerInfo, .parse = query, .glob = dependencies};
   Query* inlined = pg::copy(query);
+  List* subqueries = NIL;
   pg::for_each<RangeTblEntry>(inlined, [&](RangeTblEntry* entry) {
     if (!is_user_function(entry)) return;
     RangeTblEntry* call = pg::copy(entry);
     call->functions = reinterpret_cast<List*>(eval_const_expressions(&root, pg::as_node(call->functions)));
-    if (Query* body = inline_set_returning_function(&root, call)) pg::become_subquery(entry, body);
+    Query* body = inline_set_returning_function(&root, call);
+    if (body == nullptr) return;
+    pg::become_subquery(entry, body);
+    subqueries = lappend(subqueries, entry);
   });
+  if (subqueries != NIL && inlined->resultRelation != 0) inlined = spell_out_rows(inlined, subqueries);
   if (reaches_other_rows(inlined)) *query = *inlined;
 }
 
