@@ -48,7 +48,8 @@ def many_partitions(cluster: Cluster, _engine: str, count: int):
         return f"FOR VALUES FROM ('{first}') TO ('{last}');"
 
     def table(name: str) -> str:
-        return f"CREATE TABLE {name} (tenant int, day date, value int, PRIMARY KEY (tenant, day)) PARTITION BY RANGE (day);"
+        return (f"CREATE TABLE {name} (tenant int, day date, value int, PRIMARY KEY (tenant, day)) "
+                "PARTITION BY RANGE (day);")
 
     def partitions(name: str) -> str:
         return "".join(f"CREATE TABLE {name}_{n} PARTITION OF {name} {bounds(n)}" for n in range(count))

@@ -21,7 +21,8 @@ CREATE TABLE album_new PARTITION OF album DEFAULT;
 CREATE TABLE play (day int, track text) WITH (colocate.zone = 'fast', colocate.key = 'track, day');
 CREATE TABLE apart (id int);
 SELECT create_distributed_table('apart', 'id', colocate_with => 'none', shard_count => 5);
-SELECT colocate.isolate_tenant('apart', 7, 2), colocate.isolate_tenant('apart', 8, 2), colocate.isolate_tenant('apart', 9);
+SELECT colocate.isolate_tenant('apart', 7, 2), colocate.isolate_tenant('apart', 8, 2),
+       colocate.isolate_tenant('apart', 9);
 SELECT colocate.unpin_shard(colocate.isolate_tenant('apart', 10, 1)), colocate.isolate_tenant('artist', 33, 1);
 SELECT colocate.split_shard(min(shard_id), 3) FROM colocate.shards JOIN colocate.tables USING (group_id)
 WHERE table_name = 'play'::regclass;

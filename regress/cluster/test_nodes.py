@@ -178,6 +178,15 @@ class SchemaConcurrency(ClusterTestCase):
         wait_until(lambda: on.rows("SELECT FROM pg_locks WHERE NOT granted"))
         return done
 
+    def test_a_function_made_on_a_worker_is_checked_against_its_temporary_tables(self):
+        session = self.connect(self.cluster.workers[0])
+        session.execute("CREATE TEMP TABLE scratch AS SELECT 7 AS a")
+        with self.assertSqlState("42703"):
+            session.execute("CREATE FUNCTION scratched() RETURNS int LANGUAGE sql AS 'SELECT b FROM scratch'")
+        session.execute("CREATE FUNCTION scratched() RETURNS int LANGUAGE sql AS 'SELECT a FROM scratch'")
+        self.assertEqual(session.execute("SELECT scratched()").fetchone(), (7,))
+        self.home.sql("DROP FUNCTION scratched")
+
     def test_ddl_gives_way_to_a_reader_that_another_node_coordinates(self):
         reader = self.connect(self.cluster.workers[1], autocommit=False)
         key, = self.home.rows("SELECT min(id) FROM t WHERE colocate.node_for('t', id) = 2")[0]

@@ -26,7 +26,8 @@ class Blocking(StoppingTestCase):
     def before_a_blocking_switch(self):
         self.home.sql("UPDATE item SET code = code")  # small tables keep readers out from the start
         with concurrent.futures.ThreadPoolExecutor() as pool, self.hold():
-            move = pool.submit(self.home.sql, f"SET colocate.inject = 'copied {self.home.port} wait'; BEGIN; {MOVE}; END")
+            move = pool.submit(self.home.sql,
+                               f"SET colocate.inject = 'copied {self.home.port} wait'; BEGIN; {MOVE}; END")
             self.await_stop()
             yield pool
         move.result()

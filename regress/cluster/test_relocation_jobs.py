@@ -72,7 +72,8 @@ class Jobs(ItemTestCase):
                 ("part", f"UPDATE part SET id = {moving}, side = 0 WHERE id = {staying} AND side = 1")):
             with self.assertSqlState("23505"):
                 self.home.rows(rename)
-            self.home.sql(f"DELETE FROM {table} WHERE id = {moving}; {rename}; INSERT INTO {table} VALUES ({staying}, 1)")
+            self.home.sql(f"DELETE FROM {table} WHERE id = {moving}; {rename};"
+                          f"INSERT INTO {table} VALUES ({staying}, 1)")
             self.assertEqual(self.value(f"SELECT count(*) FROM {table}"), ROWS)
         blocker.commit()
         self.finish(job)

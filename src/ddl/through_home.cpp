@@ -5,7 +5,9 @@
 #include "colocate/ddl/definitions.hpp"
 #include "colocate/ddl/scope.hpp"
 #include "colocate/pg/names.hpp"
+#include "colocate/pg/subtransaction.hpp"
 #include "colocate/pg/walk.hpp"
+#include "colocate/remote/session.hpp"
 #include "colocate/remote/sql.hpp"
 
 extern "C" {
@@ -75,6 +77,19 @@ void create_table_in_stages(const pg::Utility& utility) {
   performDeletion(&staged, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
 }
 
+// The body may name this session's temporary tables, so only this node can check it.
+QueryCompletion create_function_checked_here(const pg::Utility& utility, const Command& command) {
+  pg::without_effects([&] { utility.editable().run(); });
+  const int settings = NewGUCNestLevel();
+  set_config_option("check_function_bodies", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+                    false);
+  remote::settings_may_have_changed();
+  const QueryCompletion completion = send_home(command);
+  AtEOXact_GUC(true, settings);
+  remote::settings_may_have_changed();
+  return completion;
+}
+
 }  // namespace
 
 Command command_for(const pg::Utility& utility) {
@@ -90,7 +105,9 @@ void run_through_home(const pg::Utility& utility) {
     keep_items(local_part.statement(), command.local_items, true);
     local_part.run();
   }
-  const QueryCompletion completion = send_home(command);
+  const bool may_name_temporaries = IsA(utility.statement(), CreateFunctionStmt) && has_temporary_schema();
+  const QueryCompletion completion =
+      may_name_temporaries ? create_function_checked_here(utility, command) : send_home(command);
   if (utility.completion && completion.commandTag != CMDTAG_UNKNOWN) *utility.completion = completion;
 }
 

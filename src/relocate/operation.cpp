@@ -34,6 +34,13 @@ Collector* collector = nullptr;
 // What the client's own backend found, while this one serves it.
 std::optional<bool> remote_caller_is_alone;
 
+// Whether a job may do this transaction's work: it is one statement, which has changed nothing so far.
+bool caller_is_alone() {
+  if (remote::serving() && !remote_caller_is_alone) return false;
+  return remote_caller_is_alone.value_or(!IsTransactionBlock()) && !IsSubTransaction() &&
+         !TransactionIdIsValid(GetTopTransactionIdIfAny()) && !executor::holds_gate();
+}
+
 List* relations_of(const Steps& steps) {
   List* relations = NIL;
   for (const Relocation& step : steps) relations = list_concat(relations, step.relations());
@@ -217,12 +224,6 @@ void select_here(remote::Request& request) {
 const remote::Service kSelectOnHome("relocate.select_on_home", select_here);
 
 }  // namespace
-
-bool caller_is_alone() {
-  if (remote::serving() && !remote_caller_is_alone) return false;
-  return remote_caller_is_alone.value_or(!IsTransactionBlock()) && !IsSubTransaction() &&
-         !TransactionIdIsValid(GetTopTransactionIdIfAny()) && !executor::holds_gate();
-}
 
 bool in_dry_run() { return collector && collector->dry_run; }
 

@@ -32,9 +32,6 @@ class Planner {
 // `description` is for the list of jobs. Returns the tables that were given a placement.
 pg::Vector<Oid> perform(Form form, const char* description, Planner plan);
 
-// Whether a job may do this transaction's work: it is one statement, which has changed nothing so far.
-bool caller_is_alone();
-
 // Whether placement functions must run where they are called, because a dry run is collecting their plans.
 bool in_dry_run();
 
