@@ -71,13 +71,19 @@ class Concurrency(WritesTestCase):
 
     def test_large_reference_writes_leave_equal_copies(self):
         self.home.sql("CREATE TABLE code (id int PRIMARY KEY, name text); SELECT create_reference_table('code')")
-        session = self.connect()
+        session = self.connect(self.cluster.workers[0])
         with session.cursor().copy("COPY code FROM STDIN") as copy:
             copy.write("".join(f"{i}\tcopied\n" for i in range(0, 20000, 2)))
         session.execute("""INSERT INTO code SELECT generate_series(1, 15000), 'new'
                            ON CONFLICT (id) DO UPDATE SET name = 'both'""")
         session.execute("UPDATE code SET id = -id WHERE id % 3 > 0; DELETE FROM code WHERE id % 5 = 0")
-        self.assertCopies("code", sorted(self.home.rows("SELECT * FROM code")))
+        self.home.sql("""CREATE FUNCTION hesitate(id int) RETURNS text LANGUAGE plpgsql AS $$ BEGIN
+                           IF id % 999 = 0 THEN PERFORM FROM code LIMIT 1; RAISE 'no'; END IF;
+                           RETURN repeat('x', 300);
+                         EXCEPTION WHEN raise_exception THEN RETURN NULL; END $$""")
+        for coordinator in session, self.connect():
+            coordinator.execute("UPDATE code SET name = hesitate(id) || random()")
+            self.assertCopies("code", sorted(self.home.rows("SELECT * FROM code")))
         self.assertEqual(self.home.rows("SELECT count(*) FROM code"), [(14000,)])
 
     def test_row_lock_in_a_read_only_transaction_is_named(self):
@@ -130,6 +136,15 @@ class Concurrency(WritesTestCase):
         run("DROP TABLE pg_temp.audit")
         run("INSERT INTO sale VALUES (4)")
         self.assertEqual(run("SELECT id FROM audit ORDER BY id").fetchall(), [(1,), (2,), (3,), (4,)])
+
+    def test_triggers_own_temporary_table_needs_one_node(self):
+        self.home.sql("""CREATE TABLE draft (id int); SELECT create_distributed_table('draft', 'id');
+                         CREATE FUNCTION scribble() RETURNS trigger LANGUAGE plpgsql
+                           AS 'BEGIN CREATE TEMPORARY TABLE pad (); DROP TABLE pad; RETURN NEW; END';
+                         CREATE TRIGGER scribble BEFORE INSERT ON draft FOR EACH ROW EXECUTE FUNCTION scribble()""")
+        self.connect().execute("INSERT INTO draft VALUES (1)")
+        with self.assertSqlState("0A000", "made a temporary table"):
+            self.connect().execute("INSERT INTO draft SELECT generate_series(1, 20)")
 
     def test_reference_counters_lose_no_update(self):
         self.home.sql("""CREATE TABLE keyed (id int PRIMARY KEY, n int); CREATE TABLE keyless (n int);

@@ -88,6 +88,8 @@ class ReferenceWatcher final : public RowWatcher {
       for (const catalog::NodeInfo& node : catalog::nodes()) {
         if (node.id == kHomeNode) continue;
         calls_.push_back(remote::start(node.id, kReferenceChanges, remote::Access::write, batch_.message()));
+        calls_.back()
+            ->end_input();  // a relayed call would otherwise run later, maybe in another subtransaction
       }
     });
   }

@@ -227,6 +227,12 @@ void fire_deferred_triggers() {
 void prepare(const char* gid) {
   release_all_savepoints();
   if (!state.open) elog(ERROR, "there is no transaction to prepare");
+  if ((MyXactFlags & XACT_FLAGS_ACCESSEDTEMPNAMESPACE) != 0) {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("cannot commit on several nodes after a function made a temporary table on another node"),
+            errdetail("Row triggers run where the row is, and a node cannot prepare such a transaction."),
+            errhint("Use a WITH query or an unlogged table there, or write one key per transaction."));
+  }
   BeginTransactionBlock();
   CommitTransactionCommand();
   if (!PrepareTransactionBlock(gid)) elog(ERROR, "could not prepare the transaction");
