@@ -76,7 +76,8 @@ def main() -> int:
     parser.add_argument("--set", action="append", default=["fsync=on"], metavar="NAME=VALUE", help="for every server")
     options = parser.parse_args()
     if "COLOCATE_OWN_NETWORK" not in os.environ:
-        os.execvpe("unshare", ["unshare", "--net", sys.executable, *sys.argv], {**os.environ, "COLOCATE_OWN_NETWORK": "1"})
+        os.environ["COLOCATE_OWN_NETWORK"] = "1"
+        os.execvp("unshare", ["unshare", "--net", sys.executable, *sys.argv])
     exit_on_sigterm()
     start_mirror(options.delay)
     engines = [DistantEngine(name, options) for name in (PLAIN, COLOCATE, *[CITUS] * citus_is_installed())]

@@ -2,6 +2,7 @@
 import os
 import signal
 import subprocess
+import unittest
 
 import psycopg
 
@@ -157,6 +158,7 @@ class Failures(BankTestCase):
             for node in reversed(self.cluster.nodes):
                 node.sql(f"DROP DATABASE {name}")
 
+    @unittest.skipIf(os.environ.get("SANITIZE"), "AddressSanitizer keeps freed memory")
     def test_memory_is_flat(self):
         self.home.sql("""ALTER TABLE account ALTER balance TYPE bigint;
                          CREATE FUNCTION total() RETURNS numeric STABLE LANGUAGE plpgsql

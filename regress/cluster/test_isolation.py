@@ -1,8 +1,10 @@
 """Snapshots that span nodes: under load, shared between sessions, dumped, and restored from a backup."""
+import os
 import shutil
+import signal
 
 from support import BIN, wait_until
-from support.bank import TOTAL, BankTestCase
+from support.bank import TOTAL, Background, BankTestCase
 from support.cluster import run, scratch
 
 
@@ -77,6 +79,31 @@ class Isolation(BankTestCase):
             self.assertEqual(set(self.while_transferring(lambda: audit(session), 25)), {200})
         for table in tables:
             self.assertEqual(self.home.rows(f"SELECT DISTINCT total FROM {table}"), [(200,)], table)
+
+    def test_read_that_a_commit_overtakes_is_made_again(self):
+        """The first worker gets the read only after a transfer that the second had not seen when it answered."""
+        writer, total = self.connect(), "SELECT sum(balance) FROM account"
+        for node in self.home, self.node_b:
+            for statement in total, f"BEGIN ISOLATION LEVEL REPEATABLE READ; {total}":
+                reader = self.connect(node)
+                reader.execute(total)
+                late, prompt = (pid for pid, in self.home.rows(
+                    "SELECT max(pid) FROM colocate.activity WHERE session_pid = %s AND node_id IN (1, 2) "
+                    "GROUP BY node_id ORDER BY node_id", [reader.info.backend_pid]))
+                activity = f"SELECT state_change, wait_event FROM pg_stat_activity WHERE pid = {prompt}"
+                (idle_since, _), = self.node_b.rows(activity)
+                os.kill(late, signal.SIGSTOP)
+                try:
+                    reading = Background(reader, statement)
+                    wait_until(lambda: any(since > idle_since and event for since, event in self.node_b.rows(activity)))
+                    self.begin_transfer(writer)
+                    writer.execute("COMMIT")
+                finally:
+                    os.kill(late, signal.SIGCONT)
+                result = reading.result()
+                result.nextset()
+                self.assertEqual(result.fetchone(), (TOTAL,))
+                reader.close()
 
     def test_totals_are_whole_between_bursts_of_commits(self):
         session = self.connect()

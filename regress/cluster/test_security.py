@@ -107,8 +107,8 @@ class OrdinaryUser(BankTestCase):
         paying = Background(owner, pay)
         self.wait_for_lock_waits()
         file = next(self.node_a.data.glob("base/pgsql_tmp/*"))
-        for attempt, sqlstate in [("SELECT pg_ls_tmpdir()", "42501"), (f"SELECT pg_read_binary_file('{file}')", "42501"),
-                                  (f"COPY mine FROM '{file}'", "42501"), ("SELECT FROM input1", "42P01")]:
+        for attempt, sqlstate in [("SELECT pg_ls_tmpdir()", "42501"), (f"COPY mine FROM '{file}'", "42501"),
+                                  (f"SELECT pg_read_binary_file('{file}')", "42501"), ("SELECT FROM input1", "42P01")]:
             for session in *self.sessions, self.connect(self.node_a, user="mallory"):
                 with self.subTest(attempt), self.assertSqlState(sqlstate):
                     session.execute(attempt)

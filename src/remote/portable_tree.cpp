@@ -1,5 +1,6 @@
 // A tree travels as nodeToString's text, cut at each OID that may differ between nodes, with the object's
-// name in the gap. The values of its constants follow the text. PostgreSQL's reader trusts its input, so the pieces of the text end with a hash.
+// name in the gap. The values of its constants follow the text. PostgreSQL's reader trusts its input, so the
+// pieces of the text end with a hash.
 #include "colocate/remote/portable_tree.hpp"
 
 #include "colocate/pg/memory.hpp"
@@ -127,7 +128,8 @@ Oid get_checked_object(Reader& in, Oid catalog) {
 }
 
 uint32 hash_with(uint32 hash, std::string_view piece) {
-  return hash_combine(hash, hash_bytes(reinterpret_cast<const unsigned char*>(piece.data()), static_cast<int>(piece.size())));
+  return hash_combine(
+      hash, hash_bytes(reinterpret_cast<const unsigned char*>(piece.data()), static_cast<int>(piece.size())));
 }
 
 void put_text_with_names(Writer& out, std::string_view text) {

@@ -49,7 +49,8 @@ void check_layout(const MinimalTupleData& tuple, TupleDesc columns) {
   const int count = tuple.t_infomask2 & HEAP_NATTS_MASK;
   const bool has_null = (tuple.t_infomask & HEAP_HASNULL) != 0;
   size_t at = MAXALIGN(SizeofMinimalTupleHeader + (has_null ? BITMAPLEN(count) : 0));
-  if (count != columns->natts || tuple.t_hoff != at + MINIMAL_TUPLE_OFFSET || at > tuple.t_len) Reader::malformed();
+  if (count != columns->natts || tuple.t_hoff != at + MINIMAL_TUPLE_OFFSET || at > tuple.t_len)
+    Reader::malformed();
   const std::string_view bytes(reinterpret_cast<const char*>(&tuple), tuple.t_len);
   for (int i = 0; i < count; ++i) {
     if (has_null && att_isnull(i, tuple.t_bits)) continue;
@@ -60,7 +61,8 @@ void check_layout(const MinimalTupleData& tuple, TupleDesc columns) {
     size_t length = column->attlen == -2 ? std::min(rest.find('\0'), rest.size()) + 1 : column->attlen;
     if (column->attlen == -1) {
       const bool is_short = !rest.empty() && VARATT_IS_1B(rest.data());
-      if (is_short ? VARATT_IS_EXTERNAL(rest.data()) : rest.size() < VARHDRSZ || at != INTALIGN(at)) Reader::malformed();
+      if (is_short ? VARATT_IS_EXTERNAL(rest.data()) : rest.size() < VARHDRSZ || at != INTALIGN(at))
+        Reader::malformed();
       length = VARSIZE_ANY(rest.data());
       if (!is_short && length < VARHDRSZ) Reader::malformed();
     }

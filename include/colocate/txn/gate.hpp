@@ -1,4 +1,5 @@
 // The gate on the home node, which lets in either cuts or distributed commits and takes turns between them.
+// Most cuts only check themselves against it (cut_check.hpp).
 //
 // A place in the gate is a lease, so that a holder that hangs or dies stops nobody for long. A cut whose
 // lease ran out is taken again. A commit whose lease ran out is, on each node that has not applied it, old
