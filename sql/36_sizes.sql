@@ -15,6 +15,19 @@ CREATE FUNCTION colocate.indexes_size(relation regclass) RETURNS bigint
 CREATE FUNCTION colocate.total_relation_size(relation regclass) RETURNS bigint
   LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'colocate_total_relation_size';
 
--- Each node's part of pg_total_relation_size.
+-- Each node's part of pg_total_relation_size, with one call to each node.
+CREATE FUNCTION colocate.relation_sizes(relations regclass[], OUT relation regclass, OUT node_id int, OUT bytes bigint)
+  RETURNS SETOF record LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'colocate_relation_sizes';
+
 CREATE FUNCTION colocate.node_sizes(relation regclass, OUT node_id int, OUT bytes bigint) RETURNS SETOF record
-  LANGUAGE c STRICT ROWS 10 AS 'MODULE_PATHNAME', 'colocate_node_sizes';
+LANGUAGE sql STRICT ROWS 10
+BEGIN ATOMIC
+  SELECT s.node_id, s.bytes FROM colocate.relation_sizes(ARRAY[node_sizes.relation]) s;
+END;
+
+-- The same for every placed table, with its partitions.
+CREATE VIEW colocate.placed_sizes AS
+SELECT coalesce(pg_partition_root(relation), relation) AS table_name, node_id, sum(bytes) AS bytes
+FROM colocate.relation_sizes(ARRAY(SELECT table_name FROM colocate.catalog_table
+                                   UNION SELECT relid FROM colocate.catalog_table, pg_partition_tree(table_name)))
+GROUP BY 1, 2;

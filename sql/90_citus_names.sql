@@ -62,7 +62,7 @@ SELECT t.table_name,
        CASE WHEN s.schema_name IS NULL THEN t.kind ELSE 'schema' END AS citus_table_type,
        coalesce(nullif(array_to_string(t.key, ', '), ''), '<none>') AS distribution_column,
        t.group_id AS colocation_id,
-       pg_size_pretty(citus_total_relation_size(t.table_name)) AS table_size,
+       pg_size_pretty(z.bytes) AS table_size,
        t.shard_count::bigint,
        pg_get_userbyid(c.relowner) AS table_owner,
        am.amname AS access_method
@@ -70,6 +70,7 @@ FROM colocate.tables t
 JOIN pg_class c ON c.oid = t.table_name
 LEFT JOIN pg_am am ON am.oid = c.relam
 LEFT JOIN colocate.schemas s ON s.schema_name = c.relnamespace AND s.group_id = t.group_id
+LEFT JOIN (SELECT table_name, sum(bytes) AS bytes FROM colocate.placed_sizes GROUP BY 1) z USING (table_name)
 WHERE t.kind <> 'pending'
 ORDER BY t.table_name::text;
 
@@ -77,17 +78,12 @@ ORDER BY t.table_name::text;
 CREATE VIEW colocate.citus_shards AS
 SELECT t.table_name, s.shard_id AS shardid, t.table_name::text AS shard_name, t.citus_table_type, t.colocation_id,
        n.host AS nodename, n.port AS nodeport,
-       (coalesce(sizes ->> s.node_id::text, '0')::numeric
-        / count(*) OVER (PARTITION BY t.table_name, n.node_id))::bigint AS shard_size
-FROM (SELECT table_name, citus_table_type, colocation_id,
-             (SELECT jsonb_object_agg(node_id, bytes)
-              FROM (SELECT node_id, sum(bytes) AS bytes
-                    FROM (SELECT relid FROM pg_partition_tree(table_name) UNION SELECT table_name) tree,
-                         colocate.node_sizes(relid)
-                    GROUP BY node_id) per_node) AS sizes
-      FROM colocate.citus_tables OFFSET 0) t
+       (coalesce(z.bytes, 0) / count(*) OVER (PARTITION BY t.table_name, n.node_id))::bigint AS shard_size
+FROM (SELECT table_name, citus_table_type, colocation_id FROM colocate.citus_tables) t
 JOIN colocate.catalog_shard s ON s.group_id = t.colocation_id
-JOIN colocate.nodes n ON n.node_id = s.node_id OR s.group_id = 0;
+JOIN colocate.nodes n ON n.node_id = s.node_id OR s.group_id = 0
+LEFT JOIN colocate.placed_sizes z ON z.table_name = t.table_name AND z.node_id = CASE s.group_id
+  WHEN 0 THEN (SELECT node_id FROM colocate.catalog_self) ELSE s.node_id END;
 
 GRANT SELECT ON colocate.citus_tables, colocate.citus_shards TO PUBLIC;
 ALTER VIEW colocate.citus_tables SET SCHEMA pg_catalog;

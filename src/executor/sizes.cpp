@@ -28,36 +28,14 @@ int64 own_bytes(Oid function, Oid relation, const char* fork) {
 void serve_relation_bytes(remote::Request& request) {
   const auto function = request.body.get<Oid>();
   if (!is_size_function(function)) remote::Reader::malformed();
-  const Oid relation = remote::get_object(request.body, RelationRelationId);
+  const char* fork = request.body.get_text();
   remote::Writer reply;
-  reply.put(own_bytes(function, relation, request.body.get_text()));
+  while (!request.body.empty())
+    reply.put(own_bytes(function, remote::get_object(request.body, RelationRelationId), fork));
   request.reply(reply.view());
 }
 
 const remote::Service kRelationBytes("relation bytes", serve_relation_bytes);
-
-pg::Vector<NodeBytes> measure(Oid function, Relation relation, const char* fork) {
-  const Oid relid = RelationGetRelid(relation);
-  const catalog::Table& table = catalog::table(relation->rd_index ? relation->rd_index->indrelid : relid);
-  if (table.kind == catalog::TableKind::session || table.kind == catalog::TableKind::reference) {
-    return {{catalog::this_node(), own_bytes(function, relid, fork)}};
-  }
-  remote::Writer request;
-  request.put(function);
-  remote::put_object(request, RelationRelationId, relid);
-  request.put_text(fork);
-  pg::Vector<remote::Call*> calls;
-  for (const NodeId node : table.group->nodes) {
-    calls.push_back(remote::start(node, kRelationBytes, remote::Access::read, request.view()));
-  }
-  pg::Vector<NodeBytes> sizes;
-  for (remote::Call* call : calls) {
-    sizes.push_back(
-        {table.group->nodes[sizes.size()], remote::Reader(call->next().value_or("")).get<int64>()});
-    call->finish();
-  }
-  return sizes;
-}
 
 }  // namespace
 
@@ -68,11 +46,43 @@ Oid whole_size_function(Oid function) {
   return name ? pg::extension_function(name) : InvalidOid;
 }
 
-pg::Vector<NodeBytes> bytes_by_node(Oid function, Oid relation, const char* fork) {
-  Relation opened = try_relation_open(relation, AccessShareLock);
-  if (!opened) return {};
-  auto sizes = measure(function, opened, fork ? fork : "");
-  relation_close(opened, AccessShareLock);
+pg::Vector<NodeBytes> bytes_by_node(Oid function, std::span<const Oid> relations, const char* fork) {
+  if (fork == nullptr) fork = "";
+  pg::Vector<NodeBytes> sizes;
+  pg::Vector<NodeBytes> wanted;
+  pg::Vector<Oid> locked;
+  for (const Oid relid : relations) {
+    Relation relation = try_relation_open(relid, AccessShareLock);
+    if (!relation) continue;
+    locked.push_back(relid);
+    const catalog::Table& table = catalog::table(relation->rd_index ? relation->rd_index->indrelid : relid);
+    relation_close(relation, NoLock);
+    if (table.kind == catalog::TableKind::session || table.kind == catalog::TableKind::reference) {
+      sizes.push_back({relid, catalog::this_node(), own_bytes(function, relid, fork)});
+    } else {
+      for (const NodeId node : table.group->nodes) wanted.push_back({relid, node});
+    }
+  }
+
+  pg::Vector<std::pair<NodeId, remote::Call*>> calls;
+  for (const NodeId node : wanted.empty() ? std::span<const NodeId>{} : catalog::node_ids()) {
+    if (std::ranges::find(wanted, node, &NodeBytes::node) == wanted.end()) continue;
+    remote::Writer request;
+    request.put(function);
+    request.put_text(fork);
+    for (const NodeBytes& part : wanted) {
+      if (part.node == node) remote::put_object(request, RelationRelationId, part.relation);
+    }
+    calls.emplace_back(node, remote::start(node, kRelationBytes, remote::Access::read, request.view()));
+  }
+  for (const auto& [node, call] : calls) {
+    remote::Reader reply(call->next().value_or(""));
+    for (const NodeBytes& part : wanted) {
+      if (part.node == node) sizes.push_back({part.relation, node, reply.get<int64>()});
+    }
+    call->finish();
+  }
+  for (const Oid relid : locked) UnlockRelationOid(relid, AccessShareLock);
   return sizes;
 }
 

@@ -12,6 +12,7 @@ bool is_size_function(Oid function);
 Oid whole_size_function(Oid function);
 
 struct NodeBytes {
+  Oid relation;
   NodeId node;
   int64 bytes;
 };
@@ -19,6 +20,6 @@ struct NodeBytes {
 // The result of a built-in size function on each node that has a part of the table, or of the index's table.
 // A reference table counts once. `fork` is for pg_relation_size, and otherwise null. Empty if the relation is
 // gone.
-pg::Vector<NodeBytes> bytes_by_node(Oid function, Oid relation, const char* fork);
+pg::Vector<NodeBytes> bytes_by_node(Oid function, std::span<const Oid> relations, const char* fork);
 
 }  // namespace colocate::executor
