@@ -46,7 +46,7 @@ class Isolation(BankTestCase):
         self.home.sql(f"""
             CREATE FUNCTION part(key int) RETURNS int STABLE LANGUAGE sql
             AS 'SELECT balance FROM account WHERE id = key';
-            CREATE FUNCTION pair() RETURNS int STABLE LANGUAGE plpgsql AS $$ DECLARE first int; BEGIN
+            CREATE FUNCTION pair() RETURNS int STABLE LANGUAGE plpgsql AS $$ DECLARE first int; BEGIN -- a " alone
               SELECT balance INTO first FROM account WHERE id = {self.a};
               RETURN first + (SELECT balance FROM account WHERE id = {self.b}); END $$;
             CREATE FUNCTION assign() RETURNS int LANGUAGE plpgsql AS $$ DECLARE total int; BEGIN

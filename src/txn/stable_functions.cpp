@@ -1,13 +1,13 @@
 #include "colocate/txn/stable_functions.hpp"
 
 #include "colocate/catalog/cache.hpp"
+#include "colocate/pg/function_source.hpp"
 #include "colocate/pg/scan.hpp"
 #include "colocate/pg/server.hpp"
 #include "colocate/pg/walk.hpp"
 
 extern "C" {
 #include "catalog/pg_language.h"
-#include "parser/scansup.h"
 }
 
 namespace colocate::txn {
@@ -79,24 +79,22 @@ Reads reads_of_name(const char* word) {
   return reads;
 }
 
-// Each name as PostgreSQL would fold it, each quoted one as it is, and the semicolons.
+// The folded words and the semicolons, and what follows each double quote, which may be a name.
 pg::Vector<const char*> words_of(Oid function) {
-  const std::string_view source =
+  const char* source =
       TextDatumGetCString(OidFunctionCall1(F_PG_GET_FUNCTIONDEF, ObjectIdGetDatum(function)));
-  const auto is_letter = [](char c) {
-    return isalnum(static_cast<unsigned char>(c)) || c == '_' || IS_HIGHBIT_SET(c);
-  };
   pg::Vector<const char*> words;
-  for (auto at = source.begin() + source.find('\n'); at != source.end();) {
-    const bool quoted = *at == '"';
-    const auto end =
-        quoted ? std::find(++at, source.end(), '"') : std::find_if_not(at, source.end(), is_letter);
-    const int length = static_cast<int>(end - at);
-    if (!quoted && *at == ';') words.push_back(";");
-    if (length > 0)
-      words.push_back(quoted ? pnstrdup(&*at, std::min(length, NAMEDATALEN - 1))
-                             : downcase_truncate_identifier(&*at, length, false));
-    at = end == source.end() ? end : end + (quoted || length == 0);
+  for (const char* at = strchr(source, '\n'); *at != '\0';) {
+    const size_t length = strcspn(at, ";\"");
+    pg::any_word(pnstrdup(at, length), [&](const char* word) {
+      words.push_back(word);
+      return false;
+    });
+    at += length;
+    if (*at == ';') words.push_back(";");
+    if (*at == '"')
+      words.push_back(pnstrdup(at + 1, std::min<size_t>(strcspn(at + 1, "\""), NAMEDATALEN - 1)));
+    if (*at != '\0') ++at;
   }
   return words;
 }
