@@ -130,3 +130,15 @@ INSERT INTO step SELECT generate_series(12, 1, -1);
 INSERT INTO climber SELECT generate_series(2, 12);
 UPDATE step SET step = step + 1;
 UPDATE step SET step = step + 1;
+
+-- pg_trigger_depth() counts the triggers on all nodes, so it can stop a recursion.
+CREATE TABLE echo (place int, depth int);
+SELECT create_distributed_table('echo', 'place');
+CREATE FUNCTION echo_on() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+  INSERT INTO echo SELECT NEW.place + 1, pg_trigger_depth() WHERE NEW.place < 20;
+  RETURN NEW;
+END $$;
+CREATE TRIGGER echo_on AFTER INSERT ON echo FOR EACH ROW WHEN (pg_trigger_depth() < 6) EXECUTE FUNCTION echo_on();
+INSERT INTO echo VALUES (1, 0), (10, 0);
+SELECT * FROM echo ORDER BY 1, 2;

@@ -1,6 +1,7 @@
 #include "colocate/remote/callee.hpp"
 
 #include "colocate/pg/memory.hpp"
+#include "colocate/pg/trigger_depth.hpp"
 #include "colocate/remote/report.hpp"
 
 namespace colocate::remote {
@@ -81,6 +82,7 @@ CallHeader describe_call(NodeId target, const Service& service, Access access) {
   header.transaction_start = GetCurrentTransactionStartTimestamp();
   header.statement_start = GetCurrentStatementStartTimestamp();
   header.isolation = static_cast<uint8>(access == Access::detached ? XACT_READ_COMMITTED : XactIsoLevel);
+  header.trigger_depth = static_cast<uint8>(std::min<int>(pg::trigger_depth(), PG_UINT8_MAX));
   header.read_only = access != Access::detached && XactReadOnly;
   return header;
 }

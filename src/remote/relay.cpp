@@ -2,6 +2,7 @@
 
 #include "colocate/catalog/cache.hpp"
 #include "colocate/pg/memory.hpp"
+#include "colocate/pg/trigger_depth.hpp"
 #include "colocate/remote/report.hpp"
 
 namespace colocate::remote {
@@ -85,7 +86,7 @@ void answer(Link& from, Incoming& call, bool may_write) {
   RelayedRequest request(from, call);
   const auto work = [&] {
     if (is_write(header.access) && !may_write) refuse_write_under_subtransaction();
-    run(call, request);
+    pg::at_trigger_depth(header.trigger_depth, [&] { run(call, request); });
     // A function in a read may have written.
     if (header.guarded && !may_write && TransactionIdIsValid(GetCurrentTransactionIdIfAny())) {
       refuse_write_under_subtransaction();

@@ -1,6 +1,7 @@
 #include "colocate/remote/served_calls.hpp"
 
 #include "colocate/pg/memory.hpp"
+#include "colocate/pg/trigger_depth.hpp"
 #include "colocate/remote/directory.hpp"
 #include "colocate/remote/report.hpp"
 #include "colocate/remote/served_transaction.hpp"
@@ -112,7 +113,7 @@ void run_call(Incoming& call) {
           service.handler(request);
           return;
         }
-        run_handler(service, request);
+        pg::at_trigger_depth(call.header().trigger_depth, [&] { run_handler(service, request); });
         if (running.outer == nullptr && call.header().access == Access::lone_write)
           served::fire_deferred_triggers();
       },

@@ -41,12 +41,12 @@ struct CallHeader {
   TimestampTz statement_start;
   Access access;
   uint8 isolation;
+  uint8 trigger_depth;
   bool read_only;
   bool silent;    // the caller wants no `done`
   bool for_node;  // started by the coordinator on behalf of a node, which is waiting for it
   bool guarded;   // relayed from a subtransaction that the node opened itself, so its error may be caught
   bool mirrored;  // each such subtransaction has one on the coordinator
-  uint8 padding;
 };
 static_assert(sizeof(CallHeader) % MAXIMUM_ALIGNOF == 0);
 
