@@ -136,3 +136,18 @@ FROM generate_series(1, 8) n \gexec
 SET colocate.force_join_strategy = repartition;
 WITH crops AS MATERIALIZED (SELECT count(*) AS n FROM crop)
 SELECT n, s.crop, count(*), min(s.sale) FROM crops JOIN sale s ON s.tons = n GROUP BY 1, 2 ORDER BY 1, 2;
+
+-- The whole row of a temporary table stays in the client's backend.
+RESET colocate.force_join_strategy;
+SELECT w FROM wanted w JOIN farm USING (farm) ORDER BY 1;
+SELECT f.farm, to_jsonb(w) FROM farm f LEFT JOIN wanted w USING (farm) ORDER BY 1, 2;
+SELECT w FROM wanted w WHERE EXISTS (SELECT FROM sale s WHERE s.farm = w.farm) ORDER BY 1;
+DO $$
+DECLARE
+  one wanted;
+BEGIN
+  FOR one IN SELECT * FROM wanted ORDER BY wanted LOOP
+    UPDATE farm SET name = to_jsonb(one) WHERE farm = one.farm;
+  END LOOP;
+END $$;
+SELECT * FROM farm ORDER BY 1;

@@ -114,6 +114,7 @@ class ScanBuilder {
     fragment->inputs = take_inputs(query, depth);
     pg::remove_view_entries(query);
     fragment->query = with_arguments(query);
+    if (casts_oids(fragment->query)) refuse_oid_cast();
     fragment->query->canSetTag = true;
     narrow_lists(fragment);
     pg::ready_for_planning(fragment->query);
@@ -228,13 +229,16 @@ class ScanBuilder {
     return input;
   }
 
-  // Replaces the statement's parameters, and the columns of outer queries, by the scan's arguments.
+  // Replaces the statement's parameters, the columns of outer queries, and the values that only the
+  // coordinator can compute, by the scan's arguments.
   Query* with_arguments(const Query* query) {
-    return pg::mutate(query, [this](Node* node, int depth) -> Node* {
+    List* local = node_local_oids(query);
+    return pg::mutate(query, [&](Node* node, int depth) -> Node* {
       const auto* param = pg::try_cast<Param>(node);
       const auto* var = pg::try_cast<Var>(node);
       if (!(param && param->paramkind == PARAM_EXTERN) &&
-          !(var && static_cast<int>(var->varlevelsup) > depth)) {
+          !(var && static_cast<int>(var->varlevelsup) > depth) &&
+          (!is_coordinator_value(node) || list_member_ptr(local, node))) {
         return nullptr;
       }
       Node* value = pg::copy(node);

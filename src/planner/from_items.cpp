@@ -67,11 +67,7 @@ Part place_subquery(const Scope& scope, int index, List* conjuncts, Part part) {
   const bool alone = bms_num_members(pg::entries_under(scope.query->jointree)) == 1;
   part.ordered = alone && is_sorted(entry->subquery);
   // The row type of a temporary view exists only here.
-  const bool stays = pg::any_of<Var>(scope.query, [index](const Var* var, int depth) {
-    return static_cast<int>(var->varlevelsup) == depth && var->varno == index && var->varattno == 0 &&
-           !is_shippable(var);
-  });
-  if (stays) {
+  if (uses_temporary_values(scope.query, part.entries)) {
     place_on_coordinator(scope.sizes, entry->subquery);
     part.locus = Locus::coordinator();
   } else {

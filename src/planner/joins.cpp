@@ -24,6 +24,14 @@ bool can_join_in_place(const Part& left, const Part& right, JoinType type, List*
   return colocation(left.locus, right.locus, conjuncts).has_value();
 }
 
+// Rows that hold values of a temporary type cannot leave the coordinator.
+bool must_join_here(const Scope& scope, const Part& left, const Part& right) {
+  const auto stays = [&](const Part& part) {
+    return part.locus.site == Site::coordinator && uses_temporary_values(scope.query, part.entries);
+  };
+  return (stays(left) || stays(right)) && !scope.is_written(left) && !scope.is_written(right);
+}
+
 // An unmatched row has one side's key, and is on its owner.
 void add_merged_key(const Query* query, Locus& joined, const Locus& left, const Locus& right,
                     List* conjuncts) {
@@ -294,6 +302,12 @@ class InnerJoins {
           merge(i, j);
           return true;
         }
+        if (must_join_here(scope_, a, b)) {
+          scope_.gather(parts_[i]);
+          scope_.gather(parts_[j]);
+          merge(i, j);
+          return true;
+        }
         scope_.sizes.prefetch(scope_.query, trees);
         const Exchange exchange(scope_, a, b, JOIN_INNER, all_);
         if (!exchange.possible() || (best && best->cost() <= exchange.cost())) continue;
@@ -324,7 +338,7 @@ Part place_joins(const Scope& scope, Node* item, List* conjuncts) {
 Locus bring_together(const Scope& scope, Part& left, Part& right, JoinType type, List* conjuncts) {
   const bool needs_coordinator =
       !is_shippable_around_sublinks(conjuncts) && !scope.is_written(left) && !scope.is_written(right);
-  if (needs_coordinator) {
+  if (needs_coordinator || must_join_here(scope, left, right)) {
     scope.gather(left);
     scope.gather(right);
   } else if (!can_join_in_place(left, right, type, conjuncts)) {

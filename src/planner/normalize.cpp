@@ -5,6 +5,7 @@
 #include "colocate/pg/nulling.hpp"
 #include "colocate/planner/placement.hpp"
 #include "colocate/planner/shippable.hpp"
+#include "colocate/planner/table_oids.hpp"
 
 namespace colocate::planner {
 namespace {
@@ -136,6 +137,29 @@ void factor_conditions(Query* query) {
   });
 }
 
+// Whether the condition may be tested on other rows than it was written for, and on the nodes.
+bool can_filter_early(Node* conjunct) {
+  const auto blurs = [](const Var* var) {
+    return var->varcollid != InvalidOid && !get_collation_isdeterministic(var->varcollid);
+  };
+  return !checkExprHasSubLink(conjunct) && !contain_volatile_functions(conjunct) && is_shippable(conjunct) &&
+         !pg::any_of<Var>(conjunct, blurs);
+}
+
+// A condition of HAVING that has no aggregate drops the same groups in WHERE, before they are computed.
+void filter_before_grouping(Query* query) {
+  if (query->havingQual == nullptr || query->groupClause == NIL || query->groupingSets != NIL) return;
+  List* late = NIL;
+  for (auto* conjunct : pg::each<Node>(pg::conjuncts_of(query->havingQual))) {
+    if (can_filter_early(conjunct) && !contain_agg_clause(conjunct)) {
+      query->jointree->quals = make_and_qual(query->jointree->quals, conjunct);
+    } else {
+      late = lappend(late, conjunct);
+    }
+  }
+  query->havingQual = pg::conjunction(late);
+}
+
 void normalize_level(Query* query) {
   check_stack_depth();
   inline_ctes(query);
@@ -143,6 +167,7 @@ void normalize_level(Query* query) {
   // With grouping sets the entry tells a column that a set has nulled from the same column in the input.
   if (query->groupingSets == NIL) pg::remove_group_entry(query);
   turn_right_joins(query);
+  filter_before_grouping(query);
   factor_conditions(query);
   pg::for_each_subquery(query, normalize_level);
   if (query->commandType == CMD_INSERT || query->commandType == CMD_MERGE) return;
@@ -206,28 +231,20 @@ bool may_have_user_function(const Query* query) {
   return pg::has_subqueries(query) && pg::any_of<RangeTblEntry>(query, is_user_function);
 }
 
-// Only a test that cannot fail is safe on rows that the subquery might have dropped.
-bool is_simple_filter(const Node* conjunct) {
-  const auto* test = pg::try_cast<NullTest>(conjunct);
-  if (test != nullptr) return pg::is<Var>(test->arg);
-  List* operands = NIL;
-  if (const auto* operation = pg::try_cast<OpExpr>(conjunct)) operands = operation->args;
-  if (const auto* operation = pg::try_cast<ScalarArrayOpExpr>(conjunct)) operands = operation->args;
-  for (auto* operand : pg::each<Node>(operands)) {
-    if (!pg::is<Var>(strip_implicit_coercions(operand)) && is_correlated(operand)) return false;
-  }
-  return operands != NIL && !checkExprHasSubLink(pg::as_node(conjunct)) &&
-         !contain_volatile_functions(pg::as_node(conjunct));
-}
-
 void push_filter(Query* subquery, int index, const Node* conjunct) {
   const auto blocks = [subquery](const Var* var) {
     const TargetEntry* column = get_tle_by_resno(subquery->targetList, var->varattno);
-    return var->varlevelsup != 0 || column == nullptr || !pg::is<Var>(column->expr) ||
-           exprType(pg::as_node(column->expr)) != var->vartype || !passes_filter(subquery, var->varattno) ||
-           (var->varcollid != InvalidOid && !get_collation_isdeterministic(var->varcollid));
+    if (var->varlevelsup != 0 || column == nullptr || !passes_filter(subquery, var->varattno)) return true;
+    Node* value = pg::as_node(column->expr);
+    return exprType(value) != var->vartype || expression_returns_set(value) || !can_filter_early(value);
   };
-  if (pg::any_of<Var>(conjunct, blocks)) return;
+  // A condition may tell apart values that are equal, and so keep a row that EXCEPT would have removed.
+  const auto subtracts = [](const SetOperationStmt* operation) { return operation->op == SETOP_EXCEPT; };
+  if (pg::any_of<Var>(conjunct, blocks) ||
+      (pg::any_of<SetOperationStmt>(subquery->setOperations, subtracts) &&
+       contain_leaked_vars(pg::as_node(conjunct)))) {
+    return;
+  }
   if (subquery->setOperations != nullptr) {
     for (auto* arm : pg::each<RangeTblEntry>(subquery->rtable)) {
       if (arm->rtekind == RTE_SUBQUERY) push_filter(arm->subquery, index, conjunct);
@@ -292,7 +309,7 @@ Query* spell_out_rows(const Query* write, const List* entries) {
 }  // namespace
 
 Query* normalize(const Query* query) {
-  Query* normal = pg::copy(query);
+  Query* normal = with_coordinator_oids(pg::copy(query));
   use_transaction_ids_of_rows(normal);
   pg::remove_nulling_marks(normal);
   normalize_level(normal);
@@ -341,8 +358,8 @@ bool passes_filter(const Query* subquery, AttrNumber column) {
 
 void push_filters_into(RangeTblEntry* entry, int index, List* conjuncts) {
   for (auto* conjunct : pg::each<Node>(conjuncts)) {
-    if (bms_equal(pg::entries_used(conjunct), bms_make_singleton(index)) && is_simple_filter(conjunct) &&
-        !contain_leaked_vars(conjunct)) {
+    if (bms_equal(pg::entries_used(conjunct), bms_make_singleton(index)) && can_filter_early(conjunct) &&
+        !(entry->security_barrier && contain_leaked_vars(conjunct))) {
       push_filter(entry->subquery, index, conjunct);
     }
   }

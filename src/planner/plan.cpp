@@ -22,6 +22,7 @@
 #include "colocate/planner/row_addresses.hpp"
 #include "colocate/planner/scan_paths.hpp"
 #include "colocate/planner/shippable.hpp"
+#include "colocate/planner/table_oids.hpp"
 #include "colocate/planner/unsupported.hpp"
 
 namespace colocate::planner {
@@ -132,6 +133,7 @@ PlannedStmt* plan_placed(const Query* original, Query* placed, Sizes& sizes, con
 
   const bool own_rows = reads_own_rows(plan);
   pg::stand_for(plan, original);
+  plan->relationOids = list_concat(plan->relationOids, tables_behind_oids(original));
   executor::list_scans(plan, paths.nodes(), own_rows, cursor);
   return plan;
 }

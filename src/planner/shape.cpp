@@ -65,6 +65,7 @@ void Shape::prepare(int parameter_count) {
     });
     if (routed == nullptr) return;
     routed_ = pg::copy(routed);
+    relations_ = list_concat_unique_oid(relations_, routed->relationOids);
     List* arguments = pg::node_cast<CustomScan>(routed_->planTree)->custom_exprs;
     for (int i = 0; i < list_length(arguments); ++i) {
       void*& argument = list_nth_cell(arguments, i)->ptr_value;

@@ -69,16 +69,27 @@ bool is_table_oid(const void* node) {
   return var != nullptr && var->varattno == TableOidAttributeNumber;
 }
 
+bool is_name_type(Oid type) { return type != OIDOID && is_oid_type(type); }
+
+// Between a number and the name of an object: the numbers differ from node to node.
+bool is_oid_cast(const Node* node) {
+  const auto* cast = pg::try_cast<RelabelType>(node);
+  if (cast == nullptr) return false;
+  const bool from_name = is_name_type(exprType(pg::as_node(cast->arg)));
+  return from_name != is_name_type(cast->resulttype) && (from_name || !pg::is<Const>(cast->arg));
+}
+
+bool is_oid_of_name(const void* node) {
+  if (const auto* array = pg::try_cast<ArrayCoerceExpr>(node)) return is_oid_of_name(array->elemexpr);
+  const auto* cast = pg::try_cast<RelabelType>(node);
+  return is_table_oid(node) ||
+         (cast != nullptr && cast->resulttype == OIDOID && is_name_type(exprType(pg::as_node(cast->arg))));
+}
+
 pg::Step judge(Node* node, int depth) {
   using pg::Step;
-  if (const auto* relabel = pg::try_cast<RelabelType>(node)) {
-    if (is_table_oid(relabel->arg) && relabel->resulttype == REGCLASSOID) return Step::skip;
-    // Between a number and the name of an object: the numbers differ from node to node.
-    const Oid from = exprType(pg::as_node(relabel->arg));
-    const auto is_name = [](Oid type) { return type != OIDOID && is_oid_type(type); };
-    if (is_name(from) != is_name(relabel->resulttype) && !pg::is<Const>(relabel->arg)) return Step::stop;
-    if (is_name(from) && !is_name(relabel->resulttype)) return Step::stop;
-  }
+  if (is_table_name(node)) return Step::skip;
+  if (is_oid_cast(node)) return Step::stop;
   if (const auto* aggregate = pg::try_cast<Aggref>(node)) {
     if (static_cast<int>(aggregate->agglevelsup) > depth) return Step::stop;
   }
@@ -107,6 +118,11 @@ bool is_shippable_except(const void* tree, List* exempt) {
 
 }  // namespace
 
+bool is_table_name(const Node* node) {
+  const auto* cast = pg::try_cast<RelabelType>(node);
+  return cast != nullptr && is_table_oid(cast->arg) && cast->resulttype == REGCLASSOID;
+}
+
 bool is_routable(const void* tree) { return is_shippable_except(tree, NIL); }
 
 bool is_shippable(const void* tree) {
@@ -119,6 +135,61 @@ bool is_shippable_around_sublinks(const void* expression) {
     if (!is_correlated(sublink->subselect)) uncorrelated = lappend(uncorrelated, sublink->subselect);
   });
   return is_shippable_except(expression, uncorrelated) && !executor::calls_volatile_table_user(expression);
+}
+
+bool uses_temporary_values(const Query* query, Relids entries) {
+  return pg::any_of<Var>(query, [entries](const Var* var, int depth) {
+    return static_cast<int>(var->varlevelsup) == depth && bms_is_member(var->varno, entries) &&
+           is_temporary_type(var->vartype);
+  });
+}
+
+List* node_local_oids(const void* tree) {
+  List* found = NIL;
+  pg::walk(tree, [&](Node* node, int) {
+    List* compared = NIL;
+    if (const auto* one = pg::try_cast<OpExpr>(node)) compared = one->args;
+    if (const auto* any = pg::try_cast<ScalarArrayOpExpr>(node)) compared = any->args;
+    if (list_length(compared) == 2 && is_oid_of_name(linitial(compared)) &&
+        is_oid_of_name(lsecond(compared))) {
+      found = list_concat(found, compared);
+    }
+    const auto* call = pg::try_cast<FuncExpr>(node);
+    for (auto* argument : pg::each<Node>(call && is_built_in(call->funcid) ? call->args : NIL)) {
+      if (is_oid_of_name(argument) && takes_oid(call->funcid) &&
+          func_volatile(call->funcid) != PROVOLATILE_IMMUTABLE) {
+        found = lappend(found, argument);
+      }
+    }
+    return pg::Step::descend;
+  });
+  return found;
+}
+
+bool casts_oids(const void* tree) {
+  List* harmless = node_local_oids(tree);
+  return pg::walk(tree, [harmless](Node* node, int) {
+    if (is_table_name(node) || list_member_ptr(harmless, node)) return pg::Step::skip;
+    return is_oid_cast(node) ? pg::Step::stop : pg::Step::descend;
+  });
+}
+
+bool is_coordinator_value(Node* expression) {
+  const auto is_call = [](const Node* node) {
+    const auto* call = pg::try_cast<FuncExpr>(node);
+    return call ? is_built_in(call->funcid) && !call->funcretset &&
+                      !executor::is_session_function(call->funcid)
+                : pg::is<RelabelType>(node) || pg::is<CoerceViaIO>(node);
+  };
+  const auto varies = [&](Node* node, int) {
+    const auto* param = pg::try_cast<Param>(node);
+    return is_call(node) || pg::is<Const>(node) || pg::is<List>(node) || pg::is<SQLValueFunction>(node) ||
+                   (param && param->paramkind == PARAM_EXTERN)
+               ? pg::Step::descend
+               : pg::Step::stop;
+  };
+  return is_call(expression) && !pg::walk(expression, varies) && !is_routable(expression) &&
+         !contain_volatile_functions(expression) && !is_temporary_type(exprType(expression));
 }
 
 bool has_many_values(const RangeTblEntry* entry) {

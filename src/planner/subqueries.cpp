@@ -215,7 +215,9 @@ bool run_in_place(std::span<const Subquery> subqueries, const Locus& outer) {
 }
 
 void move_outer_rows(const Scope& scope, Part& outer, std::span<const Subquery> subqueries) {
-  if (scope.is_written(outer) || scope.is_locked(outer) || outer.ordered) return;
+  if (scope.is_written(outer) || scope.is_locked(outer) || outer.ordered ||
+      uses_temporary_values(scope.query, outer.entries))
+    return;
   for (const Subquery& subquery : subqueries) {
     if (runs_once(subquery) || !is_shippable(subquery.query)) continue;
     const Ties ties(subquery);

@@ -12,6 +12,14 @@ void refuse_correlated_sample() {
   pg_unreachable();
 }
 
+void refuse_oid_cast() {
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+          errmsg("cannot convert between the name and the OID of an object on another node"),
+          errdetail("An object has another OID on each node."),
+          errhint("Cast the OID to a type such as regclass in a subquery, and compare or store that."));
+  pg_unreachable();
+}
+
 void refuse_distributed_child(const RangeTblEntry* entry) {
   if (entry->rtekind != RTE_RELATION || !catalog::active() ||
       catalog::table(entry->relid).kind != catalog::TableKind::distributed) {

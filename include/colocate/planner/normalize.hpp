@@ -7,6 +7,7 @@ namespace colocate::planner {
 
 // Returns a copy in which, at every level:
 // - no Var refers to a join or carries nulling marks, and there is no RIGHT JOIN;
+// - what HAVING asks of single rows is in WHERE;
 // - the WITH queries that PostgreSQL would inline are inlined, and the rest are MATERIALIZED;
 // - subqueries that only select and filter are merged into their parent, and the others' unread outputs are
 // NULL.
