@@ -165,7 +165,7 @@ class Protocol(ClusterTestCase):
 
         header = struct.pack("=iiIIIiqq8B", service, 1, 0, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0)
         frames = [frame(SESSION, 0, text("postgres") + text("") + text("postgres") + bytes(4)
-                        + text("app.name") + text("value") + struct.pack("=i", 6)),
+                        + text("app.name") + text("value") + b"\1"),
                   frame(CALL, 1, header + bytes(4) + text("SELECT current_setting($1)") + b"\1" + text("app.name")),
                   frame(INPUT, 1, b"rows"), frame(END_INPUT, 1)]
         peer = self.peer()

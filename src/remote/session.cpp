@@ -23,7 +23,7 @@ struct Identity {
 struct Setting {
   const char* name;
   const char* value;
-  GucContext set_in;
+  bool set_by_user;
 };
 
 // These belong to one connection or transaction, or travel in other ways.
@@ -136,7 +136,7 @@ void describe_settings() {
     if (setting->vartype == PGC_REAL)
       value = psprintf("%.17g", *reinterpret_cast<const config_real*>(setting)->variable);
     out.put_text(value ? value : "");
-    out.put(setting->scontext == PGC_USERSET || setting->scontext == PGC_BACKEND ? PGC_USERSET : PGC_SUSET);
+    out.put(setting->scontext == PGC_USERSET || setting->scontext == PGC_BACKEND);
   }
   own.settings = out.view();
 }
@@ -173,7 +173,7 @@ void become(const Identity& identity) {
 
 void apply_settings(Reader in, GucAction action) {
   pg::Vector<Setting> wanted;
-  while (!in.empty()) wanted.push_back({in.get_text(), in.get_text(), in.get<GucContext>()});
+  while (!in.empty()) wanted.push_back({in.get_text(), in.get_text(), in.get<bool>()});
   const auto set = [&](const char* name, const char* value, GucContext context) {
     set_config_option(name, value, context, PGC_S_SESSION, action, true, ERROR, false);
     settings_may_have_changed();
@@ -191,7 +191,7 @@ void apply_settings(Reader in, GucAction action) {
   for (const Setting& setting : wanted) {
     const char* present = value_of(setting.name);
     if (present == nullptr || strcmp(present, setting.value) != 0)
-      set(setting.name, setting.value, setting.set_in);
+      set(setting.name, setting.value, setting.set_by_user ? PGC_USERSET : PGC_SUSET);
   }
 }
 
