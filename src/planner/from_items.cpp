@@ -33,7 +33,24 @@ bool is_sorted(const Query* query) {
          pg::entry_at(query, only)->rtekind == RTE_SUBQUERY && is_sorted(pg::entry_at(query, only)->subquery);
 }
 
-// Replaces a leaf by a subquery that gives its columns under the same numbers.
+Part place_subquery(const Scope& scope, int index, List* conjuncts, Part part) {
+  RangeTblEntry* entry = pg::entry_at(scope.query, index);
+  push_filters_into(entry, index, conjuncts);
+  const bool alone = bms_num_members(pg::entries_under(scope.query->jointree)) == 1;
+  part.ordered = alone && is_sorted(entry->subquery);
+  // The row type of a temporary view exists only here.
+  if (uses_temporary_values(scope.query, part.entries)) {
+    place_on_coordinator(scope.sizes, entry->subquery);
+    part.locus = Locus::coordinator();
+  } else {
+    const Locus locus = place_query(scope.sizes, entry->subquery, alone ? Order::kept : Order::free);
+    part.locus = locus.through_outputs(entry->subquery, index);
+  }
+  return part;
+}
+
+}  // namespace
+
 void wrap_in_subquery(Query* query, int index) {
   RangeTblEntry* entry = pg::entry_at(query, index);
   Query* wrapper = pg::empty_select();
@@ -60,24 +77,6 @@ void wrap_in_subquery(Query* query, int index) {
     var->varattno = var->varattnosyn = known ? known->resno : pg::add_output(wrapper, inner, "system");
   });
 }
-
-Part place_subquery(const Scope& scope, int index, List* conjuncts, Part part) {
-  RangeTblEntry* entry = pg::entry_at(scope.query, index);
-  push_filters_into(entry, index, conjuncts);
-  const bool alone = bms_num_members(pg::entries_under(scope.query->jointree)) == 1;
-  part.ordered = alone && is_sorted(entry->subquery);
-  // The row type of a temporary view exists only here.
-  if (uses_temporary_values(scope.query, part.entries)) {
-    place_on_coordinator(scope.sizes, entry->subquery);
-    part.locus = Locus::coordinator();
-  } else {
-    const Locus locus = place_query(scope.sizes, entry->subquery, alone ? Order::kept : Order::free);
-    part.locus = locus.through_outputs(entry->subquery, index);
-  }
-  return part;
-}
-
-}  // namespace
 
 Part place_entry(const Scope& scope, int index, List* conjuncts) {
   const RangeTblEntry* entry = pg::entry_at(scope.query, index);

@@ -3,6 +3,7 @@
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/grouping.hpp"
 #include "colocate/pg/nulling.hpp"
+#include "colocate/planner/from_items.hpp"
 #include "colocate/planner/placement.hpp"
 #include "colocate/planner/shippable.hpp"
 #include "colocate/planner/table_oids.hpp"
@@ -160,6 +161,31 @@ void filter_before_grouping(Query* query) {
   query->havingQual = pg::conjunction(late);
 }
 
+// Each node gives SYSTEM_ROWS the number of rows that it asks for, so that many are drawn from all of theirs.
+void limit_counted_sample(Query* query, int index) {
+  const RangeTblEntry* entry = pg::entry_at(query, index);
+  if (entry->tablesample == nullptr || placement_of(query, index).key.empty() ||
+      strcmp(get_func_name(entry->tablesample->tsmhandler), "system_rows") != 0) {
+    return;
+  }
+  wrap_in_subquery(query, index);
+  Query* sample = entry->subquery;
+  if (RowMarkClause* lock = get_parse_rowmark(query, index)) {
+    sample->rowMarks = pg::list_of(lock);
+    query->rowMarks = list_delete_ptr(query->rowMarks, lock);
+  }
+  sample->limitCount = pg::copy(pg::nth<Node>(pg::entry_at(sample, index)->tablesample->args, 0));
+  sample->limitOption = LIMIT_OPTION_COUNT;
+  pg::add_output(sample,
+                 makeFuncExpr(F_GEN_RANDOM_UUID, UUIDOID, NIL, InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL));
+  auto* lot = static_cast<TargetEntry*>(llast(sample->targetList));
+  lot->resjunk = true;
+  auto* order = pg::make_node<SortGroupClause>();
+  order->tleSortGroupRef = lot->ressortgroupref = 1;
+  get_sort_group_operators(UUIDOID, true, true, false, &order->sortop, &order->eqop, nullptr, nullptr);
+  sample->sortClause = pg::list_of(order);
+}
+
 void normalize_level(Query* query) {
   check_stack_depth();
   inline_ctes(query);
@@ -170,6 +196,7 @@ void normalize_level(Query* query) {
   filter_before_grouping(query);
   factor_conditions(query);
   pg::for_each_subquery(query, normalize_level);
+  for (int index = 1; index <= list_length(query->rtable); ++index) limit_counted_sample(query, index);
   if (query->commandType == CMD_INSERT || query->commandType == CMD_MERGE) return;
 
   Relids mergeable = nullptr;

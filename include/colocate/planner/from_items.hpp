@@ -5,6 +5,9 @@
 
 namespace colocate::planner {
 
+// Replaces a leaf by a subquery that gives its columns under the same numbers.
+void wrap_in_subquery(Query* query, int index);
+
 // An entry that depends on no other. A subquery is placed, after taking its share of `conjuncts`.
 Part place_entry(const Scope& scope, int index, List* conjuncts);
 
