@@ -2,9 +2,11 @@
 """What the guarantees cost: consistent reads while transfers commit, keys that the node owns, and deadlocks."""
 import argparse
 import concurrent.futures
+import functools
 import re
 import statistics
 import time
+from pathlib import Path
 
 import psycopg
 
@@ -52,15 +54,37 @@ def reads(cluster: Cluster, options) -> None:
             transfers = pool.submit(pgbench, written.home, transfer, options.seconds, *pace)
             return pgbench(reader, SUM, options.seconds), transfers.result()
 
-    heading("Readers on", "Transfers elsewhere", "Reads", "Transfers here", "Reads", "Cost")
+    def work(reader: Node, written: Cluster, pace: list[str]) -> float:
+        """The processor time of a read, on all nodes, which other load on the machine changes least."""
+        with concurrent.futures.ThreadPoolExecutor() as pool, reader.connect(prepare_threshold=0) as session:
+            def read():
+                session.execute("SELECT sum(balance) FROM account WHERE id = %s", [1])
+
+            def nanoseconds() -> int:
+                return sum(int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) for pid, in backends)
+
+            for _ in range(10):
+                read()
+            backends = reader.rows("SELECT pid FROM colocate.activity WHERE session_pid = %s",
+                                   [session.info.backend_pid])
+            before, count = nanoseconds(), 0
+            transfers = pool.submit(pgbench, written.home, transfer, options.seconds, *pace)
+            while not transfers.done():
+                read()
+                count += 1
+            return (nanoseconds() - before) / count
+
+    heading("Readers on", "Transfers elsewhere", "Reads", "Transfers here", "Reads", "Fewer reads",
+            "More processor time a read")
     with Cluster(settings=options.settings) as other:
         other.home.sql(SCHEMA)
         for place, reader in ("The home node", cluster.home), ("A worker", cluster.workers[2]):
             for pace in ["--rate=200"], ["--rate=1000"], []:
-                apart, together = in_turns(options.rounds, lambda: mixed(reader, other, pace),
-                                           lambda: mixed(reader, cluster, pace))
+                apart, together, work_apart, work_together = in_turns(options.rounds, *(
+                    functools.partial(measure, reader, written, pace)
+                    for measure in (mixed, work) for written in (other, cluster)))
                 print(f"| {place} | {apart[1]:,.0f} | {apart[0]:,.0f} | {together[1]:,.0f} | {together[0]:,.0f} "
-                      f"| {1 - together[0] / apart[0]:.0%} |", flush=True)
+                      f"| {1 - together[0] / apart[0]:.0%} | {work_together / work_apart - 1:.0%} |", flush=True)
 
 
 def own_keys(cluster: Cluster, options) -> None:

@@ -1,6 +1,8 @@
 """Writes by concurrent sessions, and by sessions whose coordinator is a worker."""
 import concurrent.futures
+import os
 import re
+import unittest
 
 from support import ClusterTestCase, wait_until
 
@@ -191,6 +193,7 @@ class Concurrency(WritesTestCase):
             insert.result()
 
 
+@unittest.skipIf(os.environ.get("SANITIZE"), "AddressSanitizer keeps freed memory")
 class Memory(WritesTestCase):
     """Ten times the data, 27 MB more, leaves the coordinator's peak where it was."""
 
