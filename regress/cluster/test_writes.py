@@ -106,6 +106,25 @@ class Concurrency(WritesTestCase):
         with self.assertSqlState("0A000", "trigger changes the distribution key"):
             self.connect().execute("INSERT INTO ticket SELECT generate_series(1, 20) ON CONFLICT DO NOTHING")
 
+    def test_ctid_of_a_moved_row_is_refused(self):
+        self.home.sql("""CREATE TABLE peg (id int); SELECT create_distributed_table('peg', 'id');
+                         INSERT INTO peg SELECT generate_series(1, 20)""")
+        with self.assertSqlState("0A000"):
+            self.home.rows("UPDATE peg SET id = id + 100 RETURNING ctid")
+        self.assertEqual(len(self.home.rows("UPDATE peg SET id = id + 0 RETURNING ctid")), 20)
+
+    def test_trigger_that_keeps_to_its_key_leaves_the_insert_whole(self):
+        self.home.sql("""
+            CREATE TABLE fee (tenant int, amount int); CREATE TABLE fee_total (tenant int, total int);
+            SELECT create_distributed_table('fee', 'tenant'), create_distributed_table('fee_total', 'tenant');
+            CREATE FUNCTION add_fee() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+              UPDATE fee_total SET total = total + NEW.amount WHERE tenant = NEW.tenant; RETURN NULL; END $$;
+            CREATE TRIGGER added AFTER INSERT ON fee FOR EACH ROW EXECUTE FUNCTION add_fee()""")
+        explain = "EXPLAIN INSERT INTO fee SELECT t, 1 FROM generate_series(1, 20) t"
+        self.assertNotIn("Nested Loop", str(self.home.rows(explain)))
+        self.home.sql("ALTER TABLE fee_total ADD entry serial")
+        self.assertIn("Nested Loop", str(self.home.rows(explain)))
+
     def test_row_trigger_with_a_transition_table_needs_one_node(self):
         self.home.sql("""CREATE TABLE vote (id int); SELECT create_distributed_table('vote', 'id');
                          CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';

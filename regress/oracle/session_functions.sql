@@ -25,10 +25,13 @@ SELECT setval('item_small_seq', 32767);
 INSERT INTO item (id) SELECT id FROM item;
 ALTER TABLE item DROP small;
 
+CREATE TABLE secret (id int);
 CREATE ROLE regress_clerk;
 GRANT ALL ON item TO regress_clerk;
 SET ROLE regress_clerk;
 UPDATE item SET n = nextval('counter');
+WITH unread AS (SELECT * FROM secret) SELECT count(*) FROM item;
+WITH s AS (SELECT * FROM secret) SELECT count(*) FROM item, s;
 RESET ROLE;
 DROP OWNED BY regress_clerk;
 DROP ROLE regress_clerk;

@@ -6,6 +6,7 @@
 #include "colocate/executor/row_owner.hpp"
 #include "colocate/executor/session_functions.hpp"
 #include "colocate/executor/statement_triggers.hpp"
+#include "colocate/executor/trigger_order.hpp"
 #include "colocate/executor/user_code.hpp"
 #include "colocate/pg/copy.hpp"
 #include "colocate/pg/walk.hpp"
@@ -144,16 +145,18 @@ uint64 load_nodes(CopyFromState copy, const Query* insert, const List* expressio
   StatementTriggers triggers;
   triggers.fire_before(insert);
   const Oid table = RelationGetRelid(copy->rel);
-  const Load load = choose_load(copy->rel, copy->opts.freeze);
-  const Pace pace = choose_pace(load, expressions);
-  const Hold hold = triggers.hold(insert, row_triggers_of(lappend_oid(NIL, table)),
-                                  pace == Pace::row_by_row ? Company::other_writes : Company::other_nodes);
+  const TriggerOrder order = trigger_order_of(insert);
+  const Load load = order ? Load::insert : choose_load(copy->rel, copy->opts.freeze);
+  const Pace pace = order ? Pace::row_by_row : choose_pace(load, expressions);
+  Company company = pace == Pace::row_by_row ? Company::other_writes : Company::other_nodes;
+  if (order.after) company = Company::later_rows;
+  const Hold hold = triggers.hold(insert, row_triggers_of(lappend_oid(NIL, table)), company);
   RowLoader loader(copy->rel, copy->attnumlist, load, pace, hold);
   route_rows(copy, insert, load, loader);
   const uint64 stored = loader.finish();
   pg::report_skipped_rows(copy);
 
-  if (hold) triggers.note_run(insert, hold, loader.nodes_loaded(), loader.transaction());
+  if (hold) triggers.note_run(insert, hold, loader.loads(), loader.transaction());
   triggers.finish();
   EState* state = CreateExecutorState();
   AfterTriggerEndQuery(state);

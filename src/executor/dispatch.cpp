@@ -53,6 +53,7 @@ void Dispatch::prepare_triggers() {
   triggers_ = &statement_.triggers_for(fragment_);
   Company company = targets_.size() > 1 ? Company::other_nodes : Company::none;
   if (!is_only_work_ && statement_.has_several_writes()) company = Company::other_writes;
+  if (fragment_.fires_in_order) company = Company::later_rows;
   if (triggers_ != &statement_.triggers) company = Company::other_actions;
   hold_ = triggers_->hold(fragment_.query, fragment_.row_triggers, company);
 }

@@ -23,6 +23,7 @@ struct Level {
   MemoryContext memory;
   List* tables = NIL;  // that the statement itself writes
   Strays strays;
+  PostponedTriggers postponed;
   // While its triggers fire:
   remote::Request* request = nullptr;
   EState* state = nullptr;
@@ -137,6 +138,10 @@ void serve_fire(remote::Request& request) {
   Level* level = requested_level(request);
   if (request.body.get<bool>()) txn::join_statement(NIL);
   move_strays(level->strays);
+  if (const auto turns = request.body.get<uint32>(); turns > 0) {
+    AfterTriggerBeginQuery();
+    level->postponed.queue(turns);
+  }
   level->request = &request;
   level->state = CreateExecutorState();
   for (const Oid table : pg::each<Oid>(level->tables)) hide_when_firing(table, level->state);
@@ -148,7 +153,8 @@ void serve_fire(remote::Request& request) {
     cascade.put(reply);
     request.reply(reply.view());
   }
-  MemoryContextDelete(level->memory);
+  level->cascades.clear();
+  if (level->postponed.empty()) MemoryContextDelete(level->memory);
 }
 
 }  // namespace
@@ -192,10 +198,14 @@ void start_write(QueryDesc* write, Hold hold) {
                    [&] { level->tables = list_append_unique_oid(level->tables, RelationGetRelid(table)); });
     table_close(table, NoLock);
   }
+  if (hold) level->hold = hold;
+  if (hold.postpones) level->postponed.begin_write();
   with_level(starting, level, [&] { ExecutorStart(write, hold ? EXEC_FLAG_SKIP_TRIGGERS : 0); });
   skip_fired_triggers(write);
-  for (auto* node : pg::each<ModifyTableState>(pg::modify_nodes(write)))
+  for (auto* node : pg::each<ModifyTableState>(pg::modify_nodes(write))) {
     hide(node->rootResultRelInfo, write->estate);
+    if (hold.postpones) level->postponed.take_over(node->rootResultRelInfo, write->estate);
+  }
 }
 
 void with_after_triggers(EState* state, Hold hold, const std::function<void()>& store) {
@@ -205,6 +215,10 @@ void with_after_triggers(EState* state, Hold hold, const std::function<void()>& 
 }
 
 Strays* held_strays() { return starting != nullptr ? &starting->strays : nullptr; }
+
+PostponedTriggers* postponed_triggers() {
+  return starting != nullptr && starting->hold.postpones ? &starting->postponed : nullptr;
+}
 
 void hide_triggers_of_cascade(QueryDesc* statement) {
   if (!firing || starting || (statement->estate->es_top_eflags & EXEC_FLAG_SKIP_TRIGGERS) == 0) return;

@@ -207,6 +207,7 @@ bool RowLoader::add(NodeId node, TupleTableSlot* row, uint64 line, std::string_v
 remote::Call* RowLoader::start(NodeId node) {
   add_node(loaded_, node);
   check_single_node(loaded_);
+  loads_.push_back(node);
   return statement_->start(node, kLoad, remote::Access::write, request_.view());
 }
 

@@ -162,8 +162,8 @@ Hold StatementTriggers::hold(const Query* fragment, RowTriggers row_triggers, Co
   }
   if (!holds && !reports) return {};
   static uint32 serial = 0;
-  while (!hold_) hold_ = {catalog::this_node(), ++serial & PG_INT32_MAX};
-  return {hold_.sender, hold_.serial, company == Company::other_actions};
+  while (!hold_) hold_ = {catalog::this_node(), ++serial & (PG_UINT32_MAX >> 2)};
+  return {hold_.sender, hold_.serial, company == Company::other_actions, company == Company::later_rows};
 }
 
 void StatementTriggers::note_run(const Query* fragment, Hold hold, std::span<const NodeId> nodes,
@@ -171,6 +171,9 @@ void StatementTriggers::note_run(const Query* fragment, Hold hold, std::span<con
   transaction_ = transaction;
   for (const NodeId node : nodes) {
     if (!hold.joins_sender || node != hold.sender) add_node(holders_, node);
+    if (!hold.postpones) continue;
+    if (turns_.empty() || turns_.back().node != node) turns_.push_back({node, 0});
+    ++turns_.back().writes;
   }
   for (auto* write : pg::each<Query>(pg::writes_in(fragment))) {
     if (holders_.size() > 1) refuse_partial_transition_tables(write);
@@ -178,10 +181,12 @@ void StatementTriggers::note_run(const Query* fragment, Hold hold, std::span<con
   }
 }
 
-void StatementTriggers::fire_on(NodeId node) {
+void StatementTriggers::fire_on(Turn turn) {
+  const NodeId node = turn.node;
   remote::Writer request;
   request.put(hold_);
   request.put(transaction_ != nullptr);
+  request.put(turn.writes);
   remote::Call* call =
       transaction_ ? transaction_->start(node, kFireHeldTriggers, remote::Access::write, request.view())
                    : remote::start(node, kFireHeldTriggers, remote::Access::write, request.view());
@@ -202,6 +207,7 @@ void StatementTriggers::fire_on(NodeId node) {
     });
     MemoryContextReset(scratch);
   }
+  MemoryContextDelete(scratch);
 }
 
 void StatementTriggers::finish() {
@@ -217,7 +223,8 @@ void StatementTriggers::finish() {
   StatementTriggers* outer = std::exchange(finishing, this);
   pg::with_cleanup(
       [&] {
-        for (const NodeId node : holders_) fire_on(node);
+        for (const NodeId node : holders_) fire_on({node, 0});
+        for (const Turn turn : turns_) fire_on(turn);
       },
       [outer] { finishing = outer; });
 

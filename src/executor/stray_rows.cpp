@@ -6,6 +6,7 @@
 #include "colocate/executor/row_owner.hpp"
 #include "colocate/executor/statement.hpp"
 #include "colocate/pg/nodes.hpp"
+#include "colocate/pg/walk.hpp"
 #include "colocate/pg/writing.hpp"
 #include "colocate/remote/call.hpp"
 
@@ -87,6 +88,7 @@ class StrayWatcher final : public RowWatcher {
  public:
   StrayWatcher(const ModifyTableState* write, Strays* later)
       : has_on_conflict_(pg::node_cast<ModifyTable>(write->ps.plan)->onConflictAction != ONCONFLICT_NONE),
+        returning_(pg::node_cast<ModifyTable>(write->ps.plan)->returningLists),
         later_(later) {}
 
   void changed(const RowChange& change) override {
@@ -95,6 +97,7 @@ class StrayWatcher final : public RowWatcher {
     const NodeId owner = RowOwner(catalog::table(table)).of(change.new_row);
     if (owner == catalog::this_node()) return;
     if (has_on_conflict_ && !change.old_row) refuse_on_conflict(change.table);
+    if (pg::any_of<Var>(returning_, is_address)) refuse_address(change.table);
     check_second_node(owner);
     (later_ && change.old_row ? *later_ : strays_).push_back({owner, table, change.new_row->tts_tid});
   }
@@ -110,7 +113,17 @@ class StrayWatcher final : public RowWatcher {
             errhint("Give the key its final value in the INSERT, or use MERGE."));
   }
 
+  static bool is_address(const Var* column) { return column->varattno == SelfItemPointerAttributeNumber; }
+
+  static void refuse_address(Relation table) {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("cannot return the ctid of a row that moves to another node"),
+            errdetail("The distribution key of a row of \"%s\" changed.", RelationGetRelationName(table)),
+            errhint("Return the primary key."));
+  }
+
   bool has_on_conflict_;
+  const List* returning_;
   Strays* later_;
   Strays strays_;
 };

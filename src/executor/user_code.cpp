@@ -9,31 +9,18 @@
 namespace colocate::executor {
 namespace {
 
-bool is_relation_name(const char* name) {
-  ScanKeyData key;
-  ScanKeyInit(&key, Anum_pg_class_relname, BTEqualStrategyNumber, F_NAMEEQ, CStringGetDatum(name));
-  Relation classes = table_open(RelationRelationId, AccessShareLock);
-  SysScanDesc scan = systable_beginscan(classes, ClassNameNspIndexId, true, nullptr, 1, &key);
-  bool found = false;
-  while (HeapTuple row = found ? nullptr : systable_getnext(scan)) {
-    const auto* relation = reinterpret_cast<Form_pg_class>(GETSTRUCT(row));
-    found = relation->oid >= FirstNormalObjectId && relation->relkind != RELKIND_SEQUENCE &&
-            relation->relkind != RELKIND_COMPOSITE_TYPE;
-  }
-  systable_endscan(scan);
-  table_close(classes, AccessShareLock);
-  return found;
-}
-
 bool calls(const void* tree, check_function_callback test) {
   return pg::walk(tree, [&](Node* node, int) {
     return check_functions_in_node(node, test, nullptr) ? pg::Step::stop : pg::Step::descend;
   });
 }
 
+// Reads each function once.
 class BodyReader {
  public:
-  bool uses_tables(Oid function) {
+  explicit BodyReader(const std::function<bool(const char*)>& test) : test_(test) {}
+
+  bool finds_in(Oid function) {
     check_stack_depth();
     if (function < FirstNormalObjectId || list_member_oid(seen_, function)) return false;
     seen_ = lappend_oid(seen_, function);
@@ -45,20 +32,22 @@ class BodyReader {
         source->tree
             ? TextDatumGetCString(OidFunctionCall1(F_PG_GET_FUNCTION_SQLBODY, ObjectIdGetDatum(function)))
             : source->text;
-    // A quoted name may be anything, and finding its end would take a real lexer.
-    return strchr(body, '"') != nullptr ||
-           pg::any_word(body, [this](const char* word) { return is_table_word(word); });
+    if (strstr(body, "&\"") != nullptr) return true;  // a name with Unicode escapes may be any
+    return pg::any_word(body, [this](const char* word) {
+      return test_(word) || pg::any_function_named(word, [this](Oid called) { return finds_in(called); });
+    });
   }
 
  private:
-  bool is_table_word(const char* word) {
-    constexpr std::array<std::string_view, 4> kWords{"execute", "currval", "lastval", "set_config"};
-    return std::find(kWords.begin(), kWords.end(), word) != kWords.end() || is_relation_name(word) ||
-           pg::any_function_named(word, [this](Oid function) { return uses_tables(function); });
-  }
-
+  const std::function<bool(const char*)>& test_;
   List* seen_ = NIL;
 };
+
+bool is_table_word(const char* word) {
+  constexpr std::array<std::string_view, 4> kWords{"execute", "currval", "lastval", "set_config"};
+  return std::find(kWords.begin(), kWords.end(), word) != kWords.end() ||
+         pg::any_table_named(word, [](Oid) { return true; });
+}
 
 bool is_action(const Trigger& trigger) {
   constexpr std::array<Oid, 6> kActions{F_RI_FKEY_CASCADE_DEL,    F_RI_FKEY_CASCADE_UPD,
@@ -73,15 +62,10 @@ template <class Visit>
 List* visit_triggers(const List* tables, Visit&& visit) {
   List* acted_on = NIL;
   for (const Oid parent : pg::each<Oid>(tables)) {
-    for (const Oid relid : pg::each<Oid>(find_all_inheritors(parent, NoLock, nullptr))) {
-      Relation table = try_relation_open(relid, AccessShareLock);
-      if (table == nullptr) continue;
-      for (const Trigger& trigger : pg::triggers_of(table->trigdesc)) {
-        if (is_action(trigger)) acted_on = list_append_unique_oid(acted_on, trigger.tgconstrrelid);
-        visit(trigger);
-      }
-      relation_close(table, AccessShareLock);
-    }
+    pg::for_each_trigger(parent, [&](const Trigger& trigger) {
+      if (is_action(trigger)) acted_on = list_append_unique_oid(acted_on, trigger.tgconstrrelid);
+      visit(trigger);
+    });
   }
   return acted_on;
 }
@@ -97,7 +81,11 @@ void visit_cascades(List* tables, Visit&& visit) {
 
 }  // namespace
 
-bool may_use_tables(Oid function) { return BodyReader().uses_tables(function); }
+bool any_word_reached(Oid function, const std::function<bool(const char*)>& test) {
+  return BodyReader(test).finds_in(function);
+}
+
+bool may_use_tables(Oid function) { return any_word_reached(function, is_table_word); }
 
 bool calls_table_user(const void* tree) {
   return calls(tree, [](Oid function, void*) { return may_use_tables(function); });
@@ -117,12 +105,13 @@ bool calls_seeded_random(const void* tree) {
 
 RowTriggers row_triggers_of(const List* tables) {
   RowTriggers found{};
-  BodyReader before_reader;
-  BodyReader after_reader;
+  const std::function<bool(const char*)> test = is_table_word;
+  BodyReader before_reader(test);
+  BodyReader after_reader(test);
   const auto note = [&](const Trigger& trigger, bool after) {
     if (!TRIGGER_FOR_ROW(trigger.tgtype)) return;
     bool& uses = after ? found.after_use_tables : found.before_use_tables;
-    uses = uses || (after ? after_reader : before_reader).uses_tables(trigger.tgfoid);
+    uses = uses || (after ? after_reader : before_reader).finds_in(trigger.tgfoid);
     found.any_after = found.any_after || after;
   };
   List* acted_on = visit_triggers(

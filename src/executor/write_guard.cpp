@@ -77,6 +77,7 @@ struct Guard {
   RowWatcher* watcher;
   bool speculative;
   bool watches_all;  // otherwise only the partitions that can change a row by themselves
+  PostponedTriggers* postponed = postponed_triggers();
   int partitions_seen = 0;
 
   void watch(ResultRelInfo* target) const {
@@ -154,6 +155,7 @@ void guard_new_partitions(MemoryContext query_context) {
       auto* partition = pg::nth<ResultRelInfo>(partitions, guard->partitions_seen++);
       if (partition->ri_RootResultRelInfo != guard->root) continue;
       pg::in_context(query_context, [&] { guard->watch(partition); });
+      if (guard->postponed) guard->postponed->take_over(partition, guard->state);
     }
   }
 }

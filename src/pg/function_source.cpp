@@ -17,6 +17,17 @@ const char* text_column(HeapTuple function, AttrNumber column) {
 
 bool is_word_part(char c) { return isalnum(static_cast<unsigned char>(c)) || c == '_' || IS_HIGHBIT_SET(c); }
 
+const char* quoted_name(const char* quote) {
+  StringInfoData name;
+  initStringInfo(&name);
+  for (const char* c = quote + 1; *c != '\0' && name.len < 2 * NAMEDATALEN; ++c) {
+    if (*c == '"' && *++c != '"') break;
+    appendStringInfoChar(&name, *c);
+  }
+  truncate_identifier(name.data, name.len, false);
+  return name.data;
+}
+
 }  // namespace
 
 Language language_of(Oid function) {
@@ -41,6 +52,8 @@ std::optional<FunctionSource> source_of(Oid function) {
 bool any_word(const char* text, const std::function<bool(const char*)>& test) {
   while (*text != '\0') {
     const char* start = text;
+    // Only a lexer could tell an opening quote from a closing one, so each is tried as the former.
+    if (*text == '"' && test(quoted_name(text))) return true;
     while (is_word_part(*text) || (text != start && *text == '$' && is_word_part(text[1]))) ++text;
     if (text == start) {
       ++text;
@@ -49,6 +62,22 @@ bool any_word(const char* text, const std::function<bool(const char*)>& test) {
     }
   }
   return false;
+}
+
+bool any_table_named(const char* name, const std::function<bool(Oid)>& test) {
+  ScanKeyData key;
+  ScanKeyInit(&key, Anum_pg_class_relname, BTEqualStrategyNumber, F_NAMEEQ, CStringGetDatum(name));
+  Relation classes = table_open(RelationRelationId, AccessShareLock);
+  SysScanDesc scan = systable_beginscan(classes, ClassNameNspIndexId, true, nullptr, 1, &key);
+  bool found = false;
+  while (HeapTuple row = found ? nullptr : systable_getnext(scan)) {
+    const auto* relation = reinterpret_cast<Form_pg_class>(GETSTRUCT(row));
+    found = relation->oid >= FirstNormalObjectId && relation->relkind != RELKIND_SEQUENCE &&
+            relation->relkind != RELKIND_COMPOSITE_TYPE && test(relation->oid);
+  }
+  systable_endscan(scan);
+  table_close(classes, AccessShareLock);
+  return found;
 }
 
 bool any_function_named(const char* name, const std::function<bool(Oid)>& test) {

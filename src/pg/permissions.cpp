@@ -3,6 +3,18 @@
 #include "colocate/pg/query.hpp"
 
 namespace colocate::pg {
+namespace {
+
+// PostgreSQL neither plans nor checks a WITH query that nothing reads.
+bool is_unused(const Query* level, const Query* subquery) {
+  for (const auto* with : each<CommonTableExpr>(level->cteList)) {
+    if (with->ctequery == as_node(subquery))
+      return with->cterefcount == 0 && subquery->commandType == CMD_SELECT;
+  }
+  return false;
+}
+
+}  // namespace
 
 void stand_for(PlannedStmt* plan, const Query* query) {
   plan->commandType = query->commandType;
@@ -33,7 +45,10 @@ void stand_for(PlannedStmt* plan, const Query* query) {
   };
   const auto add_all = [&](const auto& self, const Query* level) -> void {
     add_level(level);
-    if (has_subqueries(level)) for_each_subquery(level, [&](const Query* subquery) { self(self, subquery); });
+    if (!has_subqueries(level)) return;
+    for_each_subquery(level, [&](const Query* subquery) {
+      if (!is_unused(level, subquery)) self(self, subquery);
+    });
   };
   add_all(add_all, query);
 }

@@ -56,6 +56,15 @@ void finish_modifying_ctes(EState* state) {
   });
 }
 
+void for_each_trigger(Oid table, const std::function<void(const Trigger&)>& visit) {
+  for (const Oid member : each<Oid>(find_all_inheritors(table, NoLock, nullptr))) {
+    Relation relation = try_relation_open(member, AccessShareLock);
+    if (relation == nullptr) continue;
+    for (const Trigger& trigger : triggers_of(relation->trigdesc)) visit(trigger);
+    relation_close(relation, AccessShareLock);
+  }
+}
+
 ResultRelInfo* trigger_target(EState* state, Oid table) {
   for (const List* opened : {state->es_opened_result_relations, state->es_trig_target_relations}) {
     for (auto* target : each<ResultRelInfo>(opened)) {

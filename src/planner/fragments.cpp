@@ -1,6 +1,7 @@
 #include "colocate/planner/fragments.hpp"
 
 #include "colocate/executor/aggregates.hpp"
+#include "colocate/executor/trigger_order.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/names.hpp"
 #include "colocate/pg/nulling.hpp"
@@ -310,6 +311,7 @@ class Assembler {
     scan->order = move.order;
     scan->sets_tag = move.sets_tag;
     scan->per_row = move.per_row;
+    scan->fragment->fires_in_order = move.per_row && executor::trigger_order_of(source).after;
     scans.push_back({scan, move.rows > 0 ? move.rows : kUnknownRows});
 
     FuncExpr* call =

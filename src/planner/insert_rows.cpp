@@ -78,8 +78,8 @@ Var* number_rows(Query* insert, int index) {
                     "position");
 }
 
-// The rows must come from nodes, in no order. The key is needed to place a row,
-// and a function or trigger that runs meanwhile could ask for currval.
+// The rows must come from nodes, in no order. The key is needed to place a row, a function or trigger that
+// runs meanwhile could ask for currval, and two serials would fall out of step.
 List* take_serials(const Scope& scope, const Placement& target) {
   Query* insert = scope.query;
   const auto is_plain_serial = [&](const TargetEntry* column) {
@@ -94,8 +94,9 @@ List* take_serials(const Scope& scope, const Placement& target) {
     kind = lappend(kind, column);
   }
   const Oid table = pg::target_of(insert);
-  if (serials == NIL || target.key.empty() || insert->jointree->fromlist == NIL || has_many_values(insert) ||
-      executor::has_generated_key(catalog::table(table)) || executor::calls_volatile_table_user(insert) ||
+  if (list_length(serials) != 1 || target.key.empty() || insert->jointree->fromlist == NIL ||
+      has_many_values(insert) || executor::has_generated_key(catalog::table(table)) ||
+      executor::calls_volatile_table_user(insert) ||
       executor::row_triggers_of(lappend_oid(NIL, table)).before_use_tables) {
     return NIL;
   }

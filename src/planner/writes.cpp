@@ -1,6 +1,7 @@
 #include "colocate/planner/writes.hpp"
 
 #include "colocate/executor/early_triggers.hpp"
+#include "colocate/executor/trigger_order.hpp"
 #include "colocate/executor/user_code.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/writing.hpp"
@@ -8,6 +9,7 @@
 #include "colocate/planner/from_items.hpp"
 #include "colocate/planner/insert_rows.hpp"
 #include "colocate/planner/joins.hpp"
+#include "colocate/planner/pushdown.hpp"
 #include "colocate/planner/shippable.hpp"
 #include "colocate/planner/subqueries.hpp"
 #include "colocate/planner/unsupported.hpp"
@@ -88,11 +90,17 @@ Var* place_insert(const Scope& scope) {
   return position;
 }
 
-// A volatile function that makes an INSERT's rows sees those that came before.
-bool reads_its_own_rows(const Query* write) {
+// A volatile function that makes an INSERT's rows sees those that came before, and so may their triggers.
+// Rows that come straight from nodes have no order to keep.
+bool depends_on_earlier_rows(const Scope& scope) {
+  const Query* write = scope.query;
   if (write->commandType != CMD_INSERT || placement_of(write, write->resultRelation).site != Site::nodes ||
       (write->jointree->fromlist == NIL && !write->hasTargetSRFs)) {
     return false;
+  }
+  if (executor::trigger_order_of(write) &&
+      !place_query(scope.sizes, separate_source(pg::copy(write)), Order::kept).on_nodes()) {
+    return true;
   }
   List* source = pg::list_of(write->targetList);
   for (auto* entry : pg::each<RangeTblEntry>(write->rtable)) {
@@ -193,7 +201,7 @@ Locus place_write(Sizes& sizes, Query* query) {
   const Scope scope{query, sizes};
   const bool early = executor::needs_early_triggers(query);
   if (early) fire_triggers_early(query);
-  if (reads_its_own_rows(query) ||
+  if (depends_on_earlier_rows(scope) ||
       (early && executor::row_triggers_of(lappend_oid(NIL, pg::target_of(query))).before_use_tables))
     return insert_row_by_row(scope);
   Var* position = nullptr;

@@ -2,6 +2,7 @@
 // the AFTER triggers of a statement's writes until the sender has run all of them, on all nodes.
 #pragma once
 
+#include "colocate/executor/postponed_triggers.hpp"
 #include "colocate/executor/stray_rows.hpp"
 #include "colocate/remote/call.hpp"
 
@@ -10,8 +11,9 @@ namespace colocate::executor {
 // Names the statement for which nodes hold triggers. With `serial` zero they fire at the end of each write.
 struct Hold {
   NodeId sender;
-  uint32 serial : 31;
+  uint32 serial : 30;
   uint32 joins_sender : 1;  // on the sender itself, they fire with the triggers that are firing now
+  uint32 postpones : 1;     // the row triggers of this write fire when the sender says that its turn has come
 
   explicit operator bool() const { return serial != 0; }
 };
@@ -29,8 +31,12 @@ void finish_statement(QueryDesc* statement, ExecutorFinish_hook_type next);
 // Where the held write that is starting leaves its strays. Null for any other statement.
 Strays* held_strays();
 
+// Likewise for its row triggers. Null too unless its hold postpones them.
+PostponedTriggers* postponed_triggers();
+
 // The request of both is a Hold. The first moves those strays. The second does too, then fires the triggers;
-// its request goes on with whether the call belongs to a txn::Statement.
+// its request goes on with whether the call belongs to a txn::Statement, and with a uint32. That is zero at
+// first, and in later calls the number of postponed writes whose turn it is.
 extern const remote::Service kMoveHeldStrays;
 extern const remote::Service kFireHeldTriggers;
 

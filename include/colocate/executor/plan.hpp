@@ -40,7 +40,8 @@ struct Fragment : pg::PlanData<Fragment> {
   static constexpr char kName[] = "colocate_fragment";
   Query* query;
   Targets* targets;
-  List* inputs;  // of Input
+  List* inputs;         // of Input
+  bool fires_in_order;  // it runs once for each row of an INSERT, and their AFTER triggers must follow suit
 
   // Set by seal.
   bytea* portable;  // `query` for the wire

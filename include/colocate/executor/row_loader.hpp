@@ -33,7 +33,8 @@ class RowLoader {
   // Returns the number of rows stored.
   uint64 finish();
 
-  std::span<const NodeId> nodes_loaded() const { return loaded_; }
+  // The node of each call, in their order.
+  std::span<const NodeId> loads() const { return loads_; }
   txn::Statement* transaction() const { return statement_; }
 
  private:
@@ -57,6 +58,7 @@ class RowLoader {
   std::span<const NodeId> nodes_;
   pg::Vector<Destination> destinations_;  // as nodes_
   pg::Vector<NodeId> loaded_;
+  pg::Vector<NodeId> loads_;
   uint64 stored_ = 0;
 };
 

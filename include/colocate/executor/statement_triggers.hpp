@@ -14,6 +14,7 @@ enum class Company : uint8 {
   none,
   other_nodes,    // they run the same fragment
   other_writes,   // which may be what a foreign key's check looks for
+  later_rows,     // it inserts one row of several, whose AFTER triggers must fire in their order
   other_actions,  // it is the action of a foreign key, and more may follow
 };
 
@@ -42,13 +43,20 @@ class StatementTriggers {
   void fire_before(const TableWrite& write);
 
  private:
+  // Postponed writes that followed each other on one node.
+  struct Turn {
+    NodeId node;
+    uint32 writes;
+  };
+
   bool add(const TableWrite& write);
-  void fire_on(NodeId node);
+  void fire_on(Turn turn);
 
   MemoryContext memory_ = CurrentMemoryContext;
   pg::Vector<TableWrite> writes_;  // to tables with statement triggers
   Hold hold_{};
   pg::Vector<NodeId> holders_;
+  pg::Vector<Turn> turns_;
   txn::Statement* transaction_ = nullptr;
   bool may_have_strays_ = false;
 };

@@ -6,6 +6,9 @@
 
 namespace colocate::executor {
 
+// Whether `test` holds for a word of the function or of those it may call. True too if one cannot be read.
+bool any_word_reached(Oid function, const std::function<bool(const char*)>& test);
+
 // False only if that is certain: the function is compiled, or it is SQL or PL/pgSQL that names no table,
 // builds no command and calls no function that may. currval, lastval and set_config count as tables: the
 // nodes share their state.

@@ -18,10 +18,12 @@ struct FunctionSource {
 // None if the function has been dropped.
 std::optional<FunctionSource> source_of(Oid function);
 
-// Whether `test` holds for some word of `text`, in lower case. Comments and strings count too, so callers
-// must err on the side of a match.
+// Whether `test` holds for some word of `text`, in lower case, or for a name in quotes. Comments and strings
+// count too, so callers must err on the side of a match.
 bool any_word(const char* text, const std::function<bool(const char*)>& test);
 
+// Both look in all schemas. Views count as tables, and PostgreSQL's own do not.
+bool any_table_named(const char* name, const std::function<bool(Oid)>& test);
 bool any_function_named(const char* name, const std::function<bool(Oid)>& test);
 
 }  // namespace colocate::pg

@@ -24,6 +24,9 @@ inline std::span<Trigger> triggers_of(const TriggerDesc* triggers) {
   return {triggers->triggers, static_cast<size_t>(triggers->numtriggers)};
 }
 
+// Visits the triggers of a table and of its partitions.
+void for_each_trigger(Oid table, const std::function<void(const Trigger&)>& visit);
+
 inline bool is_statement_trigger(const Trigger& trigger) {
   return !TRIGGER_FOR_ROW(trigger.tgtype) &&
          (trigger.tgtype & (TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE)) != 0;
