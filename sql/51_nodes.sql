@@ -11,6 +11,10 @@ CREATE FUNCTION colocate.set_node_addresses(node_id int, hosts text[], ports int
 CREATE FUNCTION colocate.copy_roles() RETURNS void
   LANGUAGE c AS 'MODULE_PATHNAME', 'colocate_copy_roles';
 
+-- On a worker, what the home node gave the existing rows in a column that ALTER TABLE is adding.
+CREATE FUNCTION colocate.added_value(number int, of_type anyelement) RETURNS anyelement
+  LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'colocate_added_value';
+
 -- Runs a statement on every node, for a superuser. $1 is `arguments`, in its text form.
 CREATE FUNCTION colocate.change_metadata(statement text, arguments jsonb) RETURNS void
   LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'colocate_change_metadata';

@@ -16,6 +16,22 @@ ALTER TABLE account ADD seen moment;
 INSERT INTO account (id) VALUES (61);
 SELECT count(DISTINCT xid), count(DISTINCT at), count(DISTINCT seen) FROM account;
 
+-- Values arrive exactly, whatever the settings that print them, and objects arrive by name.
+SET extra_float_digits = -10; SET DateStyle = 'SQL'; SET TimeZone = 'Asia/Kolkata';
+ALTER TABLE account ADD owner regrole DEFAULT current_user::regrole, ADD owners regrole[] DEFAULT ARRAY[user::regrole],
+  ADD overloaded regproc DEFAULT to_regprocedure('abs(int)'), ADD source oid DEFAULT 'kind'::regclass,
+  ADD third float8 DEFAULT length(user) / (3 * length(user))::float8, ADD day timestamptz DEFAULT date '2020-01-02';
+RESET extra_float_digits; RESET DateStyle; RESET TimeZone;
+SELECT DISTINCT owner, owners, overloaded::regprocedure, source::regclass, third, day FROM account;
+ALTER TABLE account DROP owner, DROP owners, DROP overloaded, DROP source;
+
+-- SET DEFAULT in the same statement is only for later rows.
+CREATE SEQUENCE later;
+ALTER TABLE account ADD edited timestamptz, ALTER edited SET DEFAULT now(),
+  ADD editor int DEFAULT pg_backend_pid(), ALTER editor SET DEFAULT 0,
+  ADD edition int, ALTER edition SET DEFAULT nextval('later'), ADD early serial, ALTER early SET DEFAULT 0;
+SELECT count(edited), count(DISTINCT editor), count(edition), nextval('later'), count(DISTINCT early) FROM account;
+
 -- Sequences give each row its own number, and go on from there.
 CREATE SEQUENCE tens START 1000 INCREMENT -10 MINVALUE -9000 MAXVALUE 1000;
 SELECT nextval('tens');

@@ -79,3 +79,13 @@ CREATE TABLE made (LIKE model);
 CREATE RULE copy AS ON INSERT TO product DO INSERT INTO model VALUES (1);
 CREATE TABLE made (id model);
 CREATE FUNCTION count_models() RETURNS bigint LANGUAGE sql AS 'SELECT count(*) FROM model';
+
+-- Values that only the session can compute are refused, unless no other node has rows to compute them for.
+\set VERBOSITY default
+CREATE TABLE document (id int, source oid) WITH (colocate.key = 'id');
+ALTER TABLE document ADD draft oid DEFAULT lo_create(0);
+INSERT INTO document SELECT n, 'document'::regclass FROM generate_series(1, 9) n;
+ALTER TABLE document ADD body oid DEFAULT lo_create(0);
+\set VERBOSITY terse
+ALTER TABLE document ALTER draft TYPE bigint USING txid_current();
+ALTER TABLE document ALTER source TYPE regclass;

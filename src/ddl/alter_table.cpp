@@ -1,13 +1,18 @@
 #include "colocate/ddl/alter_table.hpp"
 
+#include "colocate/ddl/first_values.hpp"
 #include "colocate/ddl/key_rules.hpp"
 #include "colocate/ddl/relocation_hooks.hpp"
 #include "colocate/ddl/table_rows.hpp"
+#include "colocate/executor/session_rules.hpp"
 #include "colocate/pg/names.hpp"
 #include "colocate/pg/scan.hpp"
+#include "colocate/pg/walk.hpp"
+#include "colocate/planner/shippable.hpp"
 
 extern "C" {
 #include "commands/tablecmds.h"
+#include "parser/parse_type.h"
 #include "parser/parse_utilcmd.h"
 }
 
@@ -50,39 +55,26 @@ int column_count(Oid relid) {
   return count;
 }
 
-// The value that the home node has stored for the existing rows, or else the default's value now.
-const char* first_value(Relation table, AttrNumber column, Node* default_value) {
-  NullableDatum value{};
-  value.value = getmissingattr(RelationGetDescr(table), column, &value.isnull);
-  if (value.isnull) {
-    EState* state = CreateExecutorState();
-    value.value = ExecEvalExpr(ExecPrepareExpr(pg::as_expr(default_value), state),
-                               GetPerTupleExprContext(state), &value.isnull);
-  }
-  return pg::value_text(exprType(default_value), value);
-}
-
 bool is_integer(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
 
-Node* literal(const char* value) {
-  auto* constant = pg::make_node<A_Const>();
-  constant->isnull = value == nullptr;
-  constant->location = -1;
-  if (value) constant->val.sval = *makeString(pstrdup(value));
-  return pg::as_node(constant);
+// Whether another node would compute something else, or leave its effect in the wrong place.
+bool needs_the_session(const Node* value) {
+  return planner::casts_oids(value) || pg::any_of<FuncExpr>(value, [](const FuncExpr* call) {
+           return call->funcid != F_NEXTVAL && executor::is_session_function(call->funcid) &&
+                  !executor::is_seeded_random(call->funcid);
+         });
 }
 
-// Makes `value` the column's default, and returns the one it had.
-Node* swap_default(ColumnDef* column, Node* value) {
-  for (Constraint* constraint : pg::each<Constraint>(column->constraints)) {
-    if (constraint->contype == CONSTR_DEFAULT) return std::exchange(constraint->raw_expr, value);
-  }
-  auto* constraint = pg::make_node<Constraint>();
-  constraint->contype = CONSTR_DEFAULT;
-  constraint->raw_expr = value;
-  constraint->location = -1;
-  column->constraints = lappend(column->constraints, constraint);
-  return nullptr;
+// What gives a column its values of the new type. Null if PostgreSQL will refuse the change.
+Node* converted_value(Oid relid, const AlterTableCmd* change) {
+  const auto* column = pg::node_cast<ColumnDef>(change->def);
+  const AttrNumber attnum = get_attnum(relid, change->name);
+  if (attnum <= 0) return nullptr;
+  Node* value = column->cooked_default;
+  if (value == nullptr)
+    value = pg::as_node(makeVar(1, attnum, get_atttype(relid, attnum), -1, InvalidOid, 0));
+  return coerce_to_target_type(nullptr, value, exprType(value), typenameTypeId(nullptr, column->typeName), -1,
+                               COERCION_ASSIGNMENT, COERCE_IMPLICIT_CAST, -1);
 }
 
 }  // namespace
@@ -93,6 +85,7 @@ Alteration* Alteration::prepare(const pg::Utility& utility) {
   if (!OidIsValid(relid) || catalog::table(relid).kind == TableKind::session) return nullptr;
 
   auto* alteration = pg::make<Alteration>();
+  alteration->statement_ = pg::copy(statement);
   alteration->relid_ = relid;
   alteration->old_column_count_ = column_count(relid);
   // A pending table must keep its key too.
@@ -128,6 +121,7 @@ void Alteration::note_type_change(const AlterTableCmd* change) {
   Node* conversion = pg::node_cast<ColumnDef>(change->def)->cooked_default;
   sequences_ = list_concat(sequences_, sequences_in(conversion));
   values_may_differ_ |= contain_mutable_functions(conversion);
+  if (needs_the_session(converted_value(relid_, change))) note_session_value(change->name);
   // No integer changes its hash with its width.
   const catalog::KeyColumn* column = key_column(change->name);
   key_values_may_change_ |= column != nullptr && (conversion != nullptr || !is_integer(column->type));
@@ -136,16 +130,31 @@ void Alteration::note_type_change(const AlterTableCmd* change) {
 void Alteration::note_new_column(Relation table, AttrNumber column, Command& command) {
   const auto* definition = TupleDescAttr(RelationGetDescr(table), column - 1);
   if (definition->attisdropped || definition->attgenerated != '\0') return;
-  Node* default_value = build_column_default(table, column);
-  if (default_value == nullptr || !contain_mutable_functions(default_value)) return;
+  Node* default_value = first_default(statement_, table, column);
+  if (!contain_mutable_functions(default_value) && !needs_the_session(default_value)) return;
   if (contain_volatile_functions(default_value)) {
     sequences_ = list_concat(sequences_, sequences_in(default_value));
     values_may_differ_ = true;
+    if (needs_the_session(default_value)) note_session_value(NameStr(definition->attname));
   } else {
-    command.first_values.push_back(
-        {pstrdup(NameStr(definition->attname)), first_value(table, column, default_value)});
+    command.first_values.push_back(first_value(table, column, default_value));
     values_may_differ_ |= !definition->atthasmissing;
   }
+}
+
+void Alteration::note_session_value(const char* column) {
+  session_column_ = pstrdup(column);
+  values_may_differ_ = true;
+}
+
+void Alteration::check_session_values() const {
+  if (session_column_ == nullptr || catalog::table(relid_).kind != TableKind::distributed) return;
+  if (std::ranges::max(count_rows(workers(), relid_)) == 0) return;
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+          errmsg("ALTER TABLE cannot compute column \"%s\" of table \"%s\" on other nodes", session_column_,
+                 get_rel_name(relid_)),
+          errdetail("Its values depend on this session, or on OIDs, which differ from node to node."),
+          errhint("Add a column without a default, and fill it with UPDATE."));
 }
 
 void Alteration::check_key_types() const {
@@ -181,6 +190,7 @@ void Alteration::complete(Command& command) {
     note_new_column(table, static_cast<AttrNumber>(column), command);
   }
   relation_close(table, NoLock);
+  check_session_values();
   if (sequences_ != NIL && catalog::table(relid_).kind != TableKind::home) lease_sequences(command);
 }
 
@@ -190,26 +200,6 @@ void Alteration::finish() const {
     check_rows_are_owned(relid_);
   if (values_may_differ_ && catalog::table(relid_).kind == TableKind::reference)
     copy_reference_rows(workers(), relid_);
-}
-
-AlterTableStmt* use_first_values(AlterTableStmt* statement, std::span<const FirstValue> values) {
-  AlterTableStmt* restore = pg::shallow_copy(statement);
-  restore->cmds = NIL;
-  for (const FirstValue& first : values) {
-    auto* real_default = pg::make_node<AlterTableCmd>();
-    real_default->subtype = AT_ColumnDefault;
-    real_default->name = pstrdup(first.column);
-    bool replaced = false;  // by a SET DEFAULT of the user's own
-    for (AlterTableCmd* change : pg::each<AlterTableCmd>(statement->cmds)) {
-      auto* column = change->subtype == AT_AddColumn ? pg::node_cast<ColumnDef>(change->def) : nullptr;
-      if (column && strcmp(column->colname, first.column) == 0)
-        real_default->def = swap_default(column, literal(first.value));
-      replaced |=
-          change->subtype == AT_ColumnDefault && change->def && strcmp(change->name, first.column) == 0;
-    }
-    if (!replaced) restore->cmds = lappend(restore->cmds, real_default);
-  }
-  return restore->cmds == NIL ? nullptr : restore;
 }
 
 }  // namespace colocate::ddl

@@ -1,11 +1,12 @@
 #include "colocate/ddl/command.hpp"
 
 #include "colocate/catalog/cache.hpp"
-#include "colocate/ddl/alter_table.hpp"
 #include "colocate/ddl/declarations.hpp"
 #include "colocate/ddl/scope.hpp"
 #include "colocate/executor/own_rows.hpp"
 #include "colocate/pg/storage.hpp"
+#include "colocate/remote/portable_tree.hpp"
+#include "colocate/remote/rows.hpp"
 
 extern "C" {
 #include "storage/bufmgr.h"
@@ -17,6 +18,7 @@ namespace {
 struct Follower {
   pg::Vector<Lease> leases;  // not taken up yet
   pg::Vector<Oid> changed_relations;
+  std::span<const FirstValue> first_values;
 };
 
 Follower* follower = nullptr;
@@ -84,6 +86,7 @@ void serve_command(remote::Request& request) {
   const bool is_script =
       pg::is<CreateExtensionStmt>(statement->stmt) || IsA(statement->stmt, AlterExtensionStmt);
   as_follower([&] {
+    follower->first_values = command.first_values;
     for (const Lease& lease : command.leases) {
       if (lease.node == catalog::this_node()) follower->leases.push_back(lease);
     }
@@ -135,8 +138,8 @@ remote::Writer Command::encode() const {
   out.put(first_values.size());
   for (const FirstValue& first : first_values) {
     out.put_text(first.column);
-    out.put(first.value != nullptr);
-    if (first.value) out.put_text(first.value);
+    remote::put_object(out, TypeRelationId, first.type);
+    remote::put_value(out, first.type, first.value);
   }
   for (const Lease& lease : leases) {
     out.put(lease.node);
@@ -151,7 +154,9 @@ Command Command::decode(remote::Reader& in) {
   Command command{pstrdup(in.get_text())};
   for (auto count = in.get<size_t>(); count > 0; --count) command.local_items.push_back(in.get<int>());
   for (auto count = in.get<size_t>(); count > 0; --count) {
-    command.first_values.push_back({in.get_text(), in.get<bool>() ? in.get_text() : nullptr});
+    const char* column = pstrdup(in.get_text());
+    const Oid type = remote::get_object(in, TypeRelationId);
+    command.first_values.push_back({column, type, remote::get_value(in, type)});
   }
   while (!in.empty())
     command.leases.push_back({in.get<NodeId>(), in.get_text(), in.get_text(), in.get<int64>()});
@@ -207,6 +212,14 @@ bool take_own_part() { return std::exchange(own_part, false); }
 bool following() { return follower != nullptr; }
 
 void note_followed_change(Oid relation) { follower->changed_relations.push_back(relation); }
+
+NullableDatum followed_first_value(int position, Oid type) {
+  const auto values = follower ? follower->first_values : std::span<const FirstValue>();
+  if (position < 0 || position >= std::ssize(values) || values[position].type != type) {
+    elog(ERROR, "no column is being added");
+  }
+  return values[position].value;
+}
 
 void follow(RawStmt* statement, const char* source) {
   if (!adapt(statement->stmt)) return;

@@ -113,6 +113,13 @@ COLOCATE_FUNCTION(finish_restore) {
   PG_RETURN_VOID();
 }
 
+COLOCATE_FUNCTION(added_value) {
+  const NullableDatum value =
+      ddl::followed_first_value(PG_GETARG_INT32(0), get_fn_expr_rettype(fcinfo->flinfo));
+  fcinfo->isnull = value.isnull;
+  return value.value;
+}
+
 COLOCATE_FUNCTION(copy_roles) {
   ddl::copy_roles_to_workers();
   PG_RETURN_VOID();

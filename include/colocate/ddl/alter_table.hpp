@@ -22,19 +22,19 @@ class Alteration {
   const catalog::KeyColumn* key_column(const char* name) const;
   void note_type_change(const AlterTableCmd* change);
   void note_new_column(Relation table, AttrNumber column, Command& command);
+  void note_session_value(const char* column);
+  void check_session_values() const;
   void check_key_types() const;
   void lease_sequences(Command& command) const;
 
+  const AlterTableStmt* statement_ = nullptr;
   Oid relid_ = InvalidOid;
   int old_column_count_ = 0;
   std::span<const catalog::KeyColumn> old_key_;
   List* sequences_ = NIL;           // those that the new values draw from, once for each call
   bool values_may_differ_ = false;  // between the copies of a reference table
   bool key_values_may_change_ = false;
+  const char* session_column_ = nullptr;  // one whose new values only this backend can compute
 };
-
-// On another node: makes the statement give existing rows the home node's values, as literal defaults.
-// Returns the statement that then sets the real ones, or null.
-AlterTableStmt* use_first_values(AlterTableStmt* statement, std::span<const FirstValue> values);
 
 }  // namespace colocate::ddl

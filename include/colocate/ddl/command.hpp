@@ -1,18 +1,13 @@
 // A DDL statement on its way to another node, which parses the text and runs it as the same user.
 #pragma once
 
+#include "colocate/ddl/first_values.hpp"
 #include "colocate/ddl/sequences.hpp"
 #include "colocate/pg/subtransaction.hpp"
 #include "colocate/pg/utility.hpp"
 #include "colocate/remote/fan_out.hpp"
 
 namespace colocate::ddl {
-
-// What a new column holds in the rows that exist already, as the home node computed it.
-struct FirstValue {
-  const char* column;
-  const char* value;  // null for NULL
-};
 
 struct Command {
   const char* sql;
@@ -46,6 +41,9 @@ void apply_on(std::span<const NodeId> nodes, remote::Access access, const Comman
 void as_follower(const std::function<void()>& work);
 bool following();
 void note_followed_change(Oid relation);
+
+// The value at that position of the followed command's first_values.
+NullableDatum followed_first_value(int position, Oid type);
 
 // True once, for the statement that is this node's part of a command outside a transaction.
 bool take_own_part();
