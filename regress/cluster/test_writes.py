@@ -115,14 +115,14 @@ class Concurrency(WritesTestCase):
 
     def test_trigger_that_keeps_to_its_key_leaves_the_insert_whole(self):
         self.home.sql("""
-            CREATE TABLE fee (tenant int, amount int); CREATE TABLE fee_total (tenant int, total int);
+            CREATE TABLE fee (tenant int, amount int); CREATE TABLE fee_total (tenant int, id serial, total int);
             SELECT create_distributed_table('fee', 'tenant'), create_distributed_table('fee_total', 'tenant');
             CREATE FUNCTION add_fee() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
               UPDATE fee_total SET total = total + NEW.amount WHERE tenant = NEW.tenant; RETURN NULL; END $$;
             CREATE TRIGGER added AFTER INSERT ON fee FOR EACH ROW EXECUTE FUNCTION add_fee()""")
         explain = "EXPLAIN INSERT INTO fee SELECT t, 1 FROM generate_series(1, 20) t"
         self.assertNotIn("Nested Loop", str(self.home.rows(explain)))
-        self.home.sql("ALTER TABLE fee_total ADD entry serial")
+        self.home.sql("SELECT undistribute_table('fee_total')")
         self.assertIn("Nested Loop", str(self.home.rows(explain)))
 
     def test_row_trigger_with_a_transition_table_needs_one_node(self):

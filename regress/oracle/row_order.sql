@@ -93,6 +93,15 @@ COPY visit FROM stdin;
 \.
 SELECT array_agg(shop ORDER BY "Step") FROM "Trail";
 
+-- A trigger that keeps to its key, but sets off one that does not.
+CREATE TABLE basket (shop int);
+SELECT create_distributed_table('basket', 'shop');
+CREATE FUNCTION ring_up() RETURNS trigger LANGUAGE plpgsql
+AS $$ BEGIN INSERT INTO "public"."sale" VALUES (NEW.shop, 7, 0, 0); RETURN NULL; END $$;
+CREATE TRIGGER rings AFTER INSERT ON basket FOR EACH ROW EXECUTE FUNCTION ring_up();
+INSERT INTO basket SELECT generate_series(6, 1, -1);
+TABLE story;
+
 -- A trigger that reads the rows of all keys.
 CREATE TABLE guest (party int, place int);
 SELECT create_distributed_table('guest', 'party');
