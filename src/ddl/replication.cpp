@@ -14,6 +14,7 @@
 #include "colocate/ddl/through_home.hpp"
 #include "colocate/executor/own_rows.hpp"
 #include "colocate/pg/names.hpp"
+#include "colocate/remote/relay.hpp"
 #include "colocate/remote/session.hpp"
 #include "colocate/remote/sql.hpp"
 
@@ -183,7 +184,8 @@ void run_ddl(const pg::Utility& utility) {
   check_statement(statement);
   for (Oid table : pg::each<Oid>(tables_changed_by(statement))) relocation_hooks.await_rest(table);
   lock_tables_for(statement);
-  if (!pg::is<TruncateStmt>(statement) || workers().empty() || remote::serving()) return run(utility);
+  if (!pg::is<TruncateStmt>(statement) || workers().empty() || remote::serving() || remote::relaying())
+    return run(utility);
   // In a subtransaction of its own, TRUNCATE always replaces the storage, which has_truncated relies on.
   if (ErrorData* error = pg::attempt([&] { run(utility); })) ReThrowError(error);
 }

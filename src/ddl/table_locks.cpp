@@ -5,6 +5,7 @@
 #include "colocate/ddl/scope.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/remote/portable_tree.hpp"
+#include "colocate/remote/relay.hpp"
 
 extern "C" {
 #include "commands/tablecmds.h"
@@ -86,7 +87,7 @@ void lock_tables_for(Node* statement) {
 
 void lock_everywhere(List* tables, LOCKMODE mode) {
   if (tables == NIL) return;
-  if (remote::serving()) {  // it cannot lock other nodes in a subtransaction
+  if (remote::serving() || remote::relaying()) {  // it cannot lock other nodes in a subtransaction
     for (const NodeId node : catalog::node_ids()) lock_on(node, tables, mode, kNoLimit);
     return;
   }
