@@ -46,6 +46,7 @@ BEGIN
   PERFORM set_config('app.stamped', 'yes', true);
   ASSERT current_setting('app.stamped') = 'yes';
   SET app.kept = 'for the session';
+  SET LOCAL app.local = 'for the transaction';
   RETURN new;
 END $$;
 CREATE TRIGGER stamp BEFORE INSERT ON event FOR EACH ROW EXECUTE FUNCTION stamp();
@@ -53,10 +54,10 @@ CREATE VIEW held AS SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AN
 BEGIN;
 INSERT INTO event SELECT generate_series(1, 10);
 SELECT count(*) FROM event WHERE pid = pg_backend_pid() AND xid = txid_current();
-SELECT current_setting('app.stamped'), current_setting('app.kept');
+SELECT current_setting('app.stamped'), current_setting('app.kept'), current_setting('app.local');
 TABLE held;
 COMMIT;
-SELECT current_setting('app.stamped'), current_setting('app.kept');
+SELECT current_setting('app.stamped'), current_setting('app.kept'), current_setting('app.local');
 TABLE held;
 SELECT bool_and(pg_advisory_unlock(7, id)) FROM event;
 TABLE held;

@@ -55,14 +55,24 @@ bool is_key_of(Oid relid, Oid type) {
          ColumnHasher::find(placed.key.front(), type) != nullptr;
 }
 
-int find_argument(Oid function, const char* name) {
-  HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-  if (!HeapTupleIsValid(tuple)) elog(ERROR, "cache lookup failed for function %u", function);
+struct Signature {
+  int count;
   Oid* types;
   char** names;
   char* modes;
-  const int count = get_func_arg_info(tuple, &types, &names, &modes);
+};
+
+Signature signature_of(Oid function) {
+  HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+  if (!HeapTupleIsValid(tuple)) elog(ERROR, "cache lookup failed for function %u", function);
+  Signature signature{};
+  signature.count = get_func_arg_info(tuple, &signature.types, &signature.names, &signature.modes);
   ReleaseSysCache(tuple);
+  return signature;
+}
+
+int find_argument(Oid function, const char* name) {
+  const auto [count, types, names, modes] = signature_of(function);
   for (int i = 0, input = 0; i < count; ++i) {
     if (modes != nullptr && (modes[i] == PROARGMODE_OUT || modes[i] == PROARGMODE_TABLE)) continue;
     if ((names != nullptr && strcmp(names[i], name) == 0) || strcmp(psprintf("$%d", input + 1), name) == 0) {
@@ -74,6 +84,11 @@ int find_argument(Oid function, const char* name) {
           errmsg("%s has no input argument \"%s\"", format_procedure(function), name),
           errhint("Give the argument's name, or its position as $1, $2 and so on."));
   pg_unreachable();
+}
+
+bool passes_cursor(Oid function) {
+  const auto [count, types, names, modes] = signature_of(function);
+  return get_func_rettype(function) == REFCURSOROID || std::count(types, types + count, REFCURSOROID) > 0;
 }
 
 Oid default_table(Oid type) {
@@ -102,6 +117,12 @@ std::optional<FunctionRoute> function_route(Oid function) {
 void route_function(Oid function, const char* argument, Oid relid) {
   const char* label = "NULL";
   if (argument != nullptr) {
+    if (passes_cursor(function)) {
+      ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+              errmsg("cannot route %s, which takes or returns a cursor", format_procedure(function)),
+              errdetail("A cursor exists only in the backend that opened it."),
+              errhint("Leave the function as it is, or have it return the rows."));
+    }
     const int position = find_argument(function, argument);
     const Oid type = argument_type(function, position);
     if (!OidIsValid(relid)) relid = default_table(type);

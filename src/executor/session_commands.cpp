@@ -38,17 +38,34 @@ void serve_setting(remote::Request& request) {
   const char* name = request.body.get_text();
   const GucAction action = request.body.get<bool>() ? GUC_ACTION_LOCAL : GUC_ACTION_SET;
   const char* value = request.body.empty() ? nullptr : request.body.get_text();
-  set_config_option(name, value, superuser() ? PGC_SUSET : PGC_USERSET, PGC_S_SESSION, action, true, 0,
-                    false);
+  if (*name == '\0') {
+    ResetAllOptions();
+  } else {
+    set_config_option(name, value, superuser() ? PGC_SUSET : PGC_USERSET, PGC_S_SESSION, action, true, 0,
+                      false);
+  }
   remote::settings_may_have_changed();
 }
 
 const remote::Service kSetting("setting", serve_setting);
 
-void repeat_setting(const VariableSetStmt* command) {
-  if (command->kind == VAR_SET_MULTI || command->kind == VAR_RESET_ALL) return;
+// The client's session goes first. Afterwards it would take the new value for one that the call had brought
+// along, and drop a SET LOCAL with the call.
+void set_in_session(const VariableSetStmt* command) {
+  if (command->kind == VAR_SET_MULTI) {
+    if (strcmp(command->name, "TRANSACTION SNAPSHOT") == 0) return;  // a function comes too late for that
+    for (const auto* mode : pg::each<DefElem>(command->args)) {
+      VariableSetStmt single = *command;
+      single.kind = VAR_SET_VALUE;
+      single.name =
+          psprintf("%s%s", strcmp(command->name, "TRANSACTION") == 0 ? "" : "default_", mode->defname);
+      single.args = pg::list_of(mode->arg);
+      set_in_session(&single);
+    }
+    return;
+  }
   remote::Writer request;
-  request.put_text(command->name);
+  request.put_text(command->kind == VAR_RESET_ALL ? "" : command->name);
   request.put(command->is_local);
   if (const char* value = ExtractSetVariableArgs(const_cast<VariableSetStmt*>(command)))
     request.put_text(value);
@@ -112,8 +129,10 @@ void repeat_constraints(const ConstraintsSetStmt* command) {
 }  // namespace
 
 bool forward_session_command(const Node* command) {
-  if (!IsA(command, NotifyStmt) && !IsA(command, ListenStmt) && !IsA(command, UnlistenStmt)) return false;
   if (!remote::serving()) return false;
+  if (IsA(command, VariableSetStmt) && own_rows_scope == OwnRows::nothing)
+    set_in_session(reinterpret_cast<const VariableSetStmt*>(command));
+  if (!IsA(command, NotifyStmt) && !IsA(command, ListenStmt) && !IsA(command, UnlistenStmt)) return false;
   remote::Writer request;
   const auto put = [&](const char* text) { request.put_text(text ? text : ""); };
   request.put(nodeTag(command));
@@ -144,9 +163,7 @@ void repeat_session_command(const Node* command) {
   const auto* set =
       IsA(command, VariableSetStmt) ? reinterpret_cast<const VariableSetStmt*>(command) : nullptr;
   if (set != nullptr && set->kind == VAR_SET_VALUE && pg_strcasecmp(set->name, "seed") == 0) note_seed();
-  if (set != nullptr && remote::serving()) {
-    repeat_setting(set);
-  } else if (IsA(command, ConstraintsSetStmt) && catalog::active()) {
+  if (IsA(command, ConstraintsSetStmt) && catalog::active()) {
     repeat_constraints(reinterpret_cast<const ConstraintsSetStmt*>(command));
   } else if (IsA(command, DiscardStmt) && catalog::active() && catalog::this_node() != kHomeNode) {
     repeat_discard(reinterpret_cast<const DiscardStmt*>(command)->target);
