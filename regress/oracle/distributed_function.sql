@@ -75,6 +75,19 @@ BEGIN READ ONLY;
 SELECT touch(3);
 ROLLBACK;
 
+-- What a routed body sets holds in the session.
+CREATE PROCEDURE run(id int, command text) LANGUAGE plpgsql AS 'BEGIN EXECUTE command; END';
+SELECT create_distributed_function('run(int, text)', 'id', 'account');
+SET app.tenant = 1;
+CALL run(2, 'RESET ALL');
+SHOW app.tenant;
+BEGIN;
+CALL run(2, 'SET SESSION CHARACTERISTICS AS TRANSACTION ISOLATION LEVEL REPEATABLE READ, DEFERRABLE');
+SELECT current_setting('default_transaction_isolation'), current_setting('default_transaction_deferrable');
+CALL run(2, 'SET TRANSACTION READ ONLY');
+DELETE FROM entry;
+ROLLBACK;
+
 REVOKE EXECUTE ON ROUTINE history, deposit FROM PUBLIC;
 SET ROLE pg_monitor;
 SELECT * FROM history(2);

@@ -142,3 +142,12 @@ END $$;
 CREATE TRIGGER echo_on AFTER INSERT ON echo FOR EACH ROW WHEN (pg_trigger_depth() < 6) EXECUTE FUNCTION echo_on();
 INSERT INTO echo VALUES (1, 0), (10, 0);
 SELECT * FROM echo ORDER BY 1, 2;
+
+-- Deferred triggers of different nodes write the same rows.
+CREATE TABLE vote (voter int);
+SELECT create_distributed_table('vote', 'voter');
+CREATE FUNCTION count_vote() RETURNS trigger LANGUAGE plpgsql
+AS $$ BEGIN UPDATE echo SET depth = depth + NEW.voter; RETURN NULL; END $$;
+CREATE CONSTRAINT TRIGGER counted AFTER INSERT ON vote INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION count_vote();
+INSERT INTO vote SELECT generate_series(1, 30);
+SELECT sum(depth) FROM echo;

@@ -24,5 +24,7 @@ CREATE FUNCTION greet(name text) RETURNS text RETURN name;
 SELECT create_distributed_function('greet(text)', 'name', 'shop');
 SELECT create_distributed_function('greet(text)', '$2', 'shop');
 SELECT create_distributed_function('find(int)', 'node', 'shop');
+CREATE FUNCTION browse(shop int) RETURNS refcursor RETURN 'rows'::refcursor;
+SELECT create_distributed_function('browse(int)', 'shop', 'shop');
 SET ROLE pg_monitor;
 SELECT create_distributed_function('node_of(int)', 'shop');

@@ -1,6 +1,6 @@
 #include "colocate/remote/served_transaction.hpp"
 
-#include "colocate/pg/scan.hpp"
+#include "colocate/pg/deferrable_triggers.hpp"
 #include "colocate/pg/server.hpp"
 #include "colocate/remote/relay_request.hpp"
 #include "colocate/remote/report.hpp"
@@ -83,20 +83,6 @@ void check_not_failed() {
 void release_all_savepoints() {
   check_not_failed();
   release_savepoint(1);
-}
-
-// Whether this database has any trigger that can be deferred. PostgreSQL does not tell what is queued.
-bool has_deferrable_triggers() {
-  static std::optional<bool> known;
-  [[maybe_unused]] static const bool watching =
-      (CacheRegisterRelcacheCallback([](Datum, Oid) { known.reset(); }, 0), true);
-  if (known) return *known;
-  bool found = false;
-  known = false;
-  pg::scan(TriggerRelationId, InvalidOid, {{Anum_pg_trigger_tgdeferrable, F_BOOLEQ, BoolGetDatum(true)}},
-           [&](pg::Row) { found = true; });
-  if (known) known = found;
-  return found;
 }
 
 bool has_queued_a_trigger() {
@@ -188,7 +174,8 @@ NodeState report_inner_state() {
   const bool wrote = has_xid();
   return {.open = true,
           .wrote = wrote,
-          .deferred = wrote && !state.fired && has_queued_a_trigger() && has_deferrable_triggers()};
+          .deferred = wrote && !state.fired && has_queued_a_trigger() &&
+                      pg::deferrable_triggers() != pg::Deferrable::none};
 }
 
 bool is_kept() { return state.kept || state.held || state.written || has_xid(); }

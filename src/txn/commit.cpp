@@ -1,6 +1,7 @@
 #include "colocate/txn/commit.hpp"
 
 #include "colocate/catalog/cache.hpp"
+#include "colocate/pg/deferrable_triggers.hpp"
 #include "colocate/remote/participants.hpp"
 #include "colocate/remote/report.hpp"
 #include "colocate/remote/served_transaction.hpp"
@@ -93,8 +94,10 @@ void run_deferred_triggers() {
     for (Link* link : remote::participants()) link->drain();
     AfterTriggerFireDeferred();
     for (Link* link : remote::participants()) {
-      if (link->transaction.deferred)
-        calls.push_back(remote::start(link->node(), deferred_service, remote::Access::write, {}));
+      if (!link->transaction.deferred) continue;
+      calls.push_back(remote::start(link->node(), deferred_service, remote::Access::write, {}));
+      // One server runs them one at a time, and those of two nodes may write the same row.
+      if (pg::deferrable_triggers() == pg::Deferrable::user_code) break;
     }
     if (calls.empty()) return;
     remote::finish_all(calls);
