@@ -1,19 +1,14 @@
 #include "colocate/executor/user_code.hpp"
 
 #include "colocate/executor/session_rules.hpp"
+#include "colocate/pg/function_calls.hpp"
 #include "colocate/pg/function_source.hpp"
 #include "colocate/pg/memory.hpp"
-#include "colocate/pg/walk.hpp"
+#include "colocate/pg/nodes.hpp"
 #include "colocate/pg/writing.hpp"
 
 namespace colocate::executor {
 namespace {
-
-bool calls(const void* tree, check_function_callback test) {
-  return pg::walk(tree, [&](Node* node, int) {
-    return check_functions_in_node(node, test, nullptr) ? pg::Step::stop : pg::Step::descend;
-  });
-}
 
 // Reads each function once.
 class BodyReader {
@@ -87,21 +82,27 @@ bool any_word_reached(Oid function, const std::function<bool(const char*)>& test
 
 bool may_use_tables(Oid function) { return any_word_reached(function, is_table_word); }
 
-bool calls_table_user(const void* tree) {
-  return calls(tree, [](Oid function, void*) { return may_use_tables(function); });
-}
+bool calls_table_user(const void* tree) { return pg::any_call(tree, may_use_tables); }
 
 bool calls_volatile_table_user(const void* tree) {
-  return calls(tree, [](Oid function, void*) {
+  return pg::any_call(tree, [](Oid function) {
     if (function == F_CURRVAL || function == F_LASTVAL || function == F_SET_CONFIG) return true;
     return function >= FirstNormalObjectId && func_volatile(function) == PROVOLATILE_VOLATILE &&
            may_use_tables(function);
   });
 }
 
-bool calls_seeded_random(const void* tree) {
-  return calls(tree, [](Oid function, void*) { return is_seeded_random(function); });
+bool calls_writer(const void* tree) {
+  return pg::any_call(tree, [](Oid function) {
+    return function >= FirstNormalObjectId && func_volatile(function) == PROVOLATILE_VOLATILE &&
+           any_word_reached(function, [](std::string_view word) {
+             return word == "insert" || word == "update" || word == "delete" || word == "merge" ||
+                    word == "execute";
+           });
+  });
 }
+
+bool calls_seeded_random(const void* tree) { return pg::any_call(tree, is_seeded_random); }
 
 RowTriggers row_triggers_of(const List* tables) {
   RowTriggers found{};
@@ -117,6 +118,8 @@ RowTriggers row_triggers_of(const List* tables) {
   List* acted_on = visit_triggers(
       tables, [&](const Trigger& trigger) { note(trigger, TRIGGER_FOR_AFTER(trigger.tgtype)); });
   visit_cascades(acted_on, [&](const Trigger& trigger) { note(trigger, true); });
+  for (const Oid table : pg::each<Oid>(tables))
+    found.before_use_tables = found.before_use_tables || calls_volatile_table_user(pg::conditions_of(table));
   return found;
 }
 

@@ -56,13 +56,19 @@ void finish_modifying_ctes(EState* state) {
   });
 }
 
-void for_each_trigger(Oid table, const std::function<void(const Trigger&)>& visit) {
+void for_each_member(Oid table, const std::function<void(Relation)>& visit) {
   for (const Oid member : each<Oid>(find_all_inheritors(table, NoLock, nullptr))) {
     Relation relation = try_relation_open(member, AccessShareLock);
     if (relation == nullptr) continue;
-    for (const Trigger& trigger : triggers_of(relation->trigdesc)) visit(trigger);
+    visit(relation);
     relation_close(relation, AccessShareLock);
   }
+}
+
+void for_each_trigger(Oid table, const std::function<void(const Trigger&)>& visit) {
+  for_each_member(table, [&](Relation member) {
+    for (const Trigger& trigger : triggers_of(member->trigdesc)) visit(trigger);
+  });
 }
 
 ResultRelInfo* trigger_target(EState* state, Oid table) {

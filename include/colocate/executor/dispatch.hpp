@@ -36,7 +36,7 @@ class Dispatch {
  private:
   void start_together();
   void take_turns();
-  bool takes_turns() const { return fragment_.in_turns && calls_.size() > 1; }
+  bool takes_turns() const { return fragment_.in_turns && calls_.size() > 1 && partitioning_ == nullptr; }
   void end_input(NodeCall& target);
   void prepare_triggers();
   void run_producers();

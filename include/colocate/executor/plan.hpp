@@ -49,7 +49,7 @@ struct Fragment : pg::PlanData<Fragment> {
   bool writes;       // is DML, or has modifying CTEs
   bool may_write;    // writes, locks rows, or calls a user's volatile function
   bool is_volatile;  // calls any volatile function
-  bool in_turns;     // runs code that uses tables while it writes: one node at a time
+  bool in_turns;     // its code may use what another node's is writing: one node at a time
   RowTriggers row_triggers;
   bool blind;  // inserts rows that it is given, and reads no table
 

@@ -19,12 +19,15 @@ bool calls_table_user(const void* tree);
 // Whether the tree calls such a function that is volatile, and so sees its own statement's work.
 bool calls_volatile_table_user(const void* tree);
 
+// Whether it calls one that may write.
+bool calls_writer(const void* tree);
+
 // Whether it draws random numbers that the session expects to repeat.
 bool calls_seeded_random(const void* tree);
 
 // The row triggers that a write to a table can fire, on its partitions and through its cascades too.
 struct RowTriggers {
-  bool before_use_tables;  // while the statement writes
+  bool before_use_tables;  // while the statement writes; CHECK constraints and WHEN count
   bool after_use_tables;   // once it has written, as cascades do
   bool any_after;          // the checks of constraints count
 };

@@ -24,7 +24,8 @@ inline std::span<Trigger> triggers_of(const TriggerDesc* triggers) {
   return {triggers->triggers, static_cast<size_t>(triggers->numtriggers)};
 }
 
-// Visits the triggers of a table and of its partitions.
+// Visit a table and its partitions, or their triggers.
+void for_each_member(Oid table, const std::function<void(Relation)>& visit);
 void for_each_trigger(Oid table, const std::function<void(const Trigger&)>& visit);
 
 inline bool is_statement_trigger(const Trigger& trigger) {
