@@ -72,7 +72,7 @@ SELECT plan('SELECT shop, rank() OVER (PARTITION BY shop ORDER BY amount) FROM s
 SELECT plan('SELECT DISTINCT shop, item FROM sale');
 SELECT plan('SELECT shop FROM shop EXCEPT SELECT shop FROM sale');
 SELECT plan('INSERT INTO sale SELECT shop, -1, 0, 0 FROM shop');
-CREATE TABLE visit (visit serial, shop int, stamp int GENERATED ALWAYS AS IDENTITY);
+CREATE TABLE visit (shop int, stamp int GENERATED ALWAYS AS IDENTITY);
 SELECT create_distributed_table('visit', 'shop');
 SELECT plan('INSERT INTO visit (shop) SELECT shop FROM shop');
 SELECT plan('MERGE INTO shop USING sale ON sale.shop = shop.shop WHEN NOT MATCHED THEN INSERT VALUES (sale.shop)');
