@@ -16,6 +16,7 @@ teardown { DROP TABLE stock, delivery, ledger; }
 session first
 step begin { BEGIN; }
 step take { UPDATE stock SET units = units - 3 WHERE item IN (4, 5); }
+step drop { DELETE FROM stock WHERE item IN (2, 4, 5, 7); }
 step book { UPDATE ledger SET units = units + 100 WHERE item IN (4, 5); }
 step claim { SELECT item FROM stock ORDER BY shelf LIMIT 2 FOR UPDATE SKIP LOCKED; }
 step commit { COMMIT; }
@@ -24,6 +25,10 @@ session second
 setup { SET citus.enable_repartition_joins = on; }
 step deliver { UPDATE stock s SET units = s.units + d.units FROM delivery d WHERE d.item = s.item; }
 step merge { MERGE INTO stock s USING delivery d ON d.item = s.item WHEN MATCHED THEN UPDATE SET units = s.units + d.units; }
+step refill {
+  MERGE INTO stock s USING delivery d ON d.item = s.shelf
+  WHEN MATCHED THEN UPDATE SET units = s.units + d.units WHEN NOT MATCHED THEN INSERT VALUES (d.item, d.item, d.units);
+}
 step post { UPDATE ledger l SET units = l.units + d.units FROM delivery d WHERE d.item = l.item; }
 step lock_full { SELECT * FROM stock WHERE units = 10 AND item > 3 ORDER BY shelf LIMIT 2 FOR UPDATE; }
 step claim_next { SELECT item FROM stock ORDER BY shelf LIMIT 3 FOR UPDATE SKIP LOCKED; }
@@ -31,6 +36,7 @@ step show { SELECT item, s.units, l.units FROM stock s JOIN ledger l USING (item
 
 permutation begin take deliver commit show
 permutation begin take merge commit show
+permutation begin drop refill commit show
 permutation begin book post commit show
 permutation begin take lock_full commit show
 permutation begin claim claim_next commit

@@ -131,8 +131,8 @@ Locus insert_row_by_row(const Scope& scope) {
   return Locus::coordinator();
 }
 
-// True for a source row that matches no row on any node.
-Node* matches_nowhere(Query* merge) {
+// True for a source row that matches a row: on any node if the sublink is settled, and otherwise on this one.
+Expr* has_match(Query* merge) {
   Query* matching = pg::empty_select();
   pg::copy_entries(matching, merge, bms_make_singleton(merge->resultRelation));
   matching->jointree =
@@ -144,20 +144,25 @@ Node* matches_nowhere(Query* merge) {
     if (static_cast<int>(var->varlevelsup) == depth && var->varno != merge->resultRelation)
       ++var->varlevelsup;
   });
-  return pg::as_node(make_notclause(pg::as_expr(pg::make_sublink(EXISTS_SUBLINK, matching))));
+  return pg::as_expr(pg::make_sublink(EXISTS_SUBLINK, matching));
 }
 
 // Every node is to get every source row. One of them inserts the rows that none matches, and those then move
-// to their owners like any row that is written on the wrong node.
-void insert_on_one_node(Query* merge, GroupId group) {
+// to their owners like any row that is written on the wrong node. Returns the conditions that say so.
+List* insert_on_one_node(Query* merge, GroupId group) {
   Const* node = makeConst(INT4OID, -1, InvalidOid, sizeof(int32),
                           Int32GetDatum(catalog::group(group).nodes[0]), false, true);
   FuncExpr* chosen = makeFuncExpr(pg::extension_function("runs_on"), BOOLOID, pg::list_of(node), InvalidOid,
                                   InvalidOid, COERCE_EXPLICIT_CALL);
+  List* conditions = NIL;
   for (auto* action : pg::each<MergeAction>(pg::unmatched_source_actions(merge))) {
-    action->qual = make_and_qual(make_and_qual(pg::as_node(chosen), matches_nowhere(merge)), action->qual);
+    Expr* unmatched = make_andclause(pg::list_of(pg::as_expr(chosen), make_notclause(has_match(merge))));
+    Expr* inserts_here = make_orclause(pg::list_of(unmatched));
+    action->qual = make_and_qual(pg::as_node(inserts_here), action->qual);
+    conditions = lappend(conditions, inserts_here);
   }
   merge->hasSubLinks = true;
+  return conditions;
 }
 
 void place_merge(const Scope& scope) {
@@ -166,9 +171,10 @@ void place_merge(const Scope& scope) {
   Part target = place_entry(scope, merge->resultRelation, NIL);
   Part source = place_joins(scope, pg::nth<Node>(merge->jointree->fromlist, 0));
   JoinType type = pg::unmatched_source_actions(merge) != NIL ? JOIN_LEFT : JOIN_INNER;
+  List* inserts_here = NIL;
   if (type == JOIN_LEFT && target.locus.on_nodes() &&
       !target.locus.keys[0].closed_under(conjuncts).within(source.entries)) {
-    insert_on_one_node(merge, target.locus.group);
+    inserts_here = insert_on_one_node(merge, target.locus.group);
     if (source.locus.site != Site::everywhere) scope.move(source, std::nullopt);
     type = JOIN_INNER;
   }
@@ -177,6 +183,9 @@ void place_merge(const Scope& scope) {
   if (joined != nullptr && !is_move_mark(joined->quals)) mark_subquery(source);
   merge->jointree->fromlist = pg::list_of(source.tree);
   settle_at(scope, pairs, merge->mergeActionList);
+  // A match that another transaction takes away leaves the source row unmatched on the match's node.
+  for (auto* condition : pg::each<BoolExpr>(inserts_here))
+    condition->args = lappend(condition->args, has_match(merge));
 }
 
 void place_update(const Scope& scope) {
