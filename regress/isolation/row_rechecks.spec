@@ -29,6 +29,10 @@ step refill {
   MERGE INTO stock s USING delivery d ON d.item = s.shelf
   WHEN MATCHED THEN UPDATE SET units = s.units + d.units WHEN NOT MATCHED THEN INSERT VALUES (d.item, d.item, d.units);
 }
+step look_up {
+  SET colocate.force_join_strategy = lookup;
+  UPDATE stock s SET shelf = (SELECT units FROM delivery WHERE delivery = s.units + 94) WHERE item = 4 RETURNING *;
+}
 step post { UPDATE ledger l SET units = l.units + d.units FROM delivery d WHERE d.item = l.item; }
 step lock_full { SELECT * FROM stock WHERE units = 10 AND item > 3 ORDER BY shelf LIMIT 2 FOR UPDATE; }
 step claim_next { SELECT item FROM stock ORDER BY shelf LIMIT 3 FOR UPDATE SKIP LOCKED; }
@@ -37,6 +41,7 @@ step show { SELECT item, s.units, l.units FROM stock s JOIN ledger l USING (item
 permutation begin take deliver commit show
 permutation begin take merge commit show
 permutation begin drop refill commit show
+permutation begin take look_up commit
 permutation begin book post commit show
 permutation begin take lock_full commit show
 permutation begin claim claim_next commit

@@ -163,6 +163,24 @@ RangeTblEntry* select_all_from(Query* query, Query* subquery, const char* alias)
   return entry_at(query, index);
 }
 
+Query* union_all(Query* left, Query* right) {
+  Query* both = empty_select();
+  auto* operation = make_node<SetOperationStmt>();
+  operation->op = SETOP_UNION;
+  operation->all = true;
+  operation->larg = as_node(reference_to(add_subquery(both, left, "left")));
+  operation->rarg = as_node(reference_to(add_subquery(both, right, "right")));
+  for (auto* column : each<TargetEntry>(outputs_of(left))) {
+    const Var* output = makeVarFromTargetEntry(1, column);
+    add_output(both, output);
+    operation->colTypes = lappend_oid(operation->colTypes, output->vartype);
+    operation->colTypmods = lappend_int(operation->colTypmods, output->vartypmod);
+    operation->colCollations = lappend_oid(operation->colCollations, output->varcollid);
+  }
+  both->setOperations = as_node(operation);
+  return both;
+}
+
 Node* make_sublink(SubLinkType type, Query* subquery, Node* test) {
   auto* sublink = make_node<SubLink>();
   sublink->subLinkType = type;

@@ -42,6 +42,32 @@ Query* values_query(const Scope& scope, const Part& part, const Expr* expression
   return unfit || is_correlated(values) ? nullptr : values;
 }
 
+// The locks that the statement will take on the rows that `expression` uses.
+List* locks_under(const Query* query, const Expr* expression) {
+  Relids used = pg::entries_used(expression);
+  List* locks = NIL;
+  for (auto* lock : pg::each<RowMarkClause>(query->rowMarks)) {
+    if (bms_is_member(static_cast<int>(lock->rti), used)) locks = lappend(locks, pg::copy(lock));
+  }
+  if (bms_is_member(query->resultRelation, used)) {
+    auto* lock = pg::make_node<RowMarkClause>();
+    lock->rti = query->resultRelation;
+    lock->strength = LCS_FORNOKEYUPDATE;
+    locks = lappend(locks, lock);
+  }
+  return locks;
+}
+
+// values UNION ALL (values FOR UPDATE): the snapshot's, and those of the rows' newest versions.
+Query* with_newest(Query* values, List* locks) {
+  Query* newest = pg::copy(values);
+  newest->rowMarks = locks;
+  newest->hasForUpdate = true;
+  Query* locking = pg::empty_select();
+  pg::select_all_from(locking, newest, "newest");
+  return pg::union_all(values, locking);
+}
+
 double key_bytes(const Expr* key, double count) {
   return count * (kKeyOverhead + get_typavgwidth(exprType(pg::as_node(key)), exprTypmod(pg::as_node(key))));
 }
@@ -129,6 +155,9 @@ std::optional<core::JoinSide::Reduction> estimate_lookup(const Scope& scope, con
                                                          const Scope& other_scope, const Part& whole_other,
                                                          const Match& match) {
   const Part& other = source_of(whole_other, match.other);
+  // The lookup would lock all the rows, and not just the first.
+  if (match.rechecked && other_scope.query->limitCount && locks_under(other_scope.query, match.other) != NIL)
+    return std::nullopt;
   if (!values_query(other_scope, other, match.other) || !lookup_test(match)) return std::nullopt;
   const double other_rows = other_scope.sizes.rows(other_scope.query, other.tree);
   const double wanted = other_scope.sizes.distinct(other_scope.query, match.other, other_rows);
@@ -142,6 +171,8 @@ void add_lookup(const Scope& scope, Part& part, const Scope& other_scope, const 
                 const Match& match) {
   const Part& other = source_of(whole_other, match.other);
   Query* values = pg::copy(values_query(other_scope, other, match.other));
+  if (List* locks = match.rechecked ? locks_under(other_scope.query, match.other) : NIL)
+    values = with_newest(values, locks);
   Move* move = move_whole(values, other.locus);
   auto* in = pg::node_cast<SubLink>(pg::make_sublink(ANY_SUBLINK, values, lookup_test(match)));
   place_by_tested_key(move, in, part.locus);

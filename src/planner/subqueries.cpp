@@ -162,10 +162,12 @@ Part part_of(const Scope& scope, const Leaf& leaf) {
   return part;
 }
 
-void bring_to(const Scope& outer_scope, const Part& outer, const Ties& ties, const Leaf& leaf) {
+void bring_to(const Scope& outer_scope, const Part& outer, const Ties& ties, const Leaf& leaf,
+              bool rechecked) {
   const Scope scope{leaf.level->query, outer_scope.sizes};
   const auto destination = destination_of(ties, leaf, outer.locus);
-  const auto match = match_of(ties, leaf, outer);
+  auto match = match_of(ties, leaf, outer);
+  if (match) match->rechecked = rechecked;
   Part part = part_of(scope, leaf);
 
   core::JoinProblem problem{
@@ -181,6 +183,20 @@ void bring_to(const Scope& outer_scope, const Part& outer, const Ties& ties, con
   replace_leaf(leaf, part);
 }
 
+bool becomes_join(const SubLink* sublink, const List* conjuncts) {
+  const auto* query = pg::node_cast<Query>(sublink->subselect);
+  if (sublink->subLinkType != EXISTS_SUBLINK || query->hasAggs || query->havingQual || query->limitOffset ||
+      query->setOperations || query->cteList) {
+    return false;
+  }
+  for (const auto* conjunct : pg::each<Node>(conjuncts)) {
+    if (static_cast<const void*>(is_notclause(conjunct) ? pg::as_node(get_notclausearg(conjunct))
+                                                        : conjunct) == sublink)
+      return true;
+  }
+  return false;
+}
+
 bool is_routed_per_row(const Subquery& subquery) {
   const auto route = route_of(subquery.query);
   return route && route->single();
@@ -193,7 +209,7 @@ void settle_correlated(const Scope& scope, Part& outer, const Subquery& subquery
     const Ties ties(subquery);
     const auto strangers = ties.strangers(outer.locus);
     if (strangers.empty()) return;
-    bring_to(scope, outer, ties, strangers.front());
+    bring_to(scope, outer, ties, strangers.front(), !subquery.is_join);
   }
 }
 
@@ -202,7 +218,8 @@ void settle_correlated(const Scope& scope, Part& outer, const Subquery& subquery
 pg::Vector<Subquery> sublinks_of(const void* expression, List* conjuncts) {
   pg::Vector<Subquery> found;
   pg::for_each_sublink(expression, [&](SubLink* sublink) {
-    found.push_back({pg::node_cast<Query>(sublink->subselect), sublink, is_positive_in(sublink, conjuncts)});
+    found.push_back({pg::node_cast<Query>(sublink->subselect), sublink, is_positive_in(sublink, conjuncts),
+                     becomes_join(sublink, conjuncts)});
   });
   return found;
 }

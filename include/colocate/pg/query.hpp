@@ -49,6 +49,9 @@ Param* parameter_like(const void* expression, ParamKind kind, int number);
 // Makes `query` select every column of `subquery`, and nothing else. Only its WITH clause stays.
 RangeTblEntry* select_all_from(Query* query, Query* subquery, const char* alias);
 
+// The two queries must have columns of the same types, and use no outer query.
+Query* union_all(Query* left, Query* right);
+
 Node* make_sublink(SubLinkType type, Query* subquery, Node* test = nullptr);
 
 // The terms of an AND, as a flat list.

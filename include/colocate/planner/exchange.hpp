@@ -29,6 +29,9 @@ struct Match {
   Expr* own;
   Expr* other;
   catalog::KeyColumn hashing;
+  // PostgreSQL runs a subquery again for the new version of a row that it has waited for. A join keeps its
+  // pair.
+  bool rechecked = false;
 };
 
 // What is left of `part` after looking its rows up by the other part's values, if that can be done. The two

@@ -12,6 +12,7 @@ struct Subquery {
   Query* query;
   SubLink* sublink;  // null in FROM
   bool positive_in;
+  bool is_join = false;  // PostgreSQL makes it a semi or anti join
 };
 
 // The sublinks of `expression`. `conjuncts` are the conditions in it that must be true.
