@@ -46,6 +46,16 @@ ALTER SEQUENCE tens AS smallint MINVALUE -5000;
 ALTER TABLE account ALTER identity_no SET MAXVALUE 500;
 INSERT INTO account (id) VALUES (63) RETURNING ten, identity_no;
 
+-- A function that writes sees its own work, whichever node calls it.
+CREATE TABLE counter AS SELECT 0 AS n;
+CREATE FUNCTION next_number() RETURNS int LANGUAGE sql AS 'UPDATE public.counter SET n = n + 1 RETURNING n';
+SELECT create_reference_table('counter');
+ALTER TABLE account ADD gapless int DEFAULT next_number();
+ALTER TABLE account ALTER ten TYPE bigint USING next_number();
+ALTER TABLE account ADD CONSTRAINT counted CHECK (next_number() > 0);
+ALTER DOMAIN moment ADD CHECK (next_number() > 0);
+SELECT count(DISTINCT gapless), max(gapless), count(DISTINCT ten), max(ten), (TABLE counter) FROM account;
+
 -- The joins read each node's copy of the reference table.
 ALTER TABLE kind ADD token uuid DEFAULT gen_random_uuid() UNIQUE, ADD serial_no serial, ADD pid int DEFAULT pg_backend_pid();
 SELECT count(DISTINCT (k.id, token, k.serial_no, k.pid)) FROM account a JOIN kind k ON k.id = a.kind;

@@ -64,12 +64,15 @@ ALTER TABLE ledger ATTACH PARTITION ledger_2 FOR VALUES FROM (100) TO (200);
 SELECT create_distributed_table('ledger', 'id'), create_distributed_table('entry', 'ledger');
 ALTER TABLE ledger DETACH PARTITION ledger_1;
 CREATE TABLE remark (ledger int REFERENCES ledger);
+CREATE TABLE reminder (ledger int REFERENCES ledger);
+INSERT INTO reminder VALUES (7);
 INSERT INTO remark VALUES (150);
 ALTER TABLE ledger DETACH PARTITION ledger_2;
 DELETE FROM remark;
 ALTER TABLE ledger DETACH PARTITION ledger_2;
 SELECT (SELECT count(*) FROM ledger), (SELECT count(*) FROM ledger_2);
 DELETE FROM entry;
+DELETE FROM reminder;
 ALTER TABLE ledger DETACH PARTITION ledger_1 CONCURRENTLY;
 SELECT count(*) FROM ledger_1;
 

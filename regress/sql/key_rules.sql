@@ -89,3 +89,9 @@ ALTER TABLE document ADD body oid DEFAULT lo_create(0);
 \set VERBOSITY terse
 ALTER TABLE document ALTER draft TYPE bigint USING txid_current();
 ALTER TABLE document ALTER source TYPE regclass;
+
+-- Each copy of a reference table would repeat a function's writes.
+CREATE TABLE format AS SELECT 1 AS id;
+SELECT create_reference_table('format');
+CREATE FUNCTION new_document() RETURNS int LANGUAGE sql AS 'INSERT INTO document VALUES (0) RETURNING id';
+ALTER TABLE format ADD sample int DEFAULT new_document();

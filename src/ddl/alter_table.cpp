@@ -1,10 +1,13 @@
 #include "colocate/ddl/alter_table.hpp"
 
+#include "colocate/ddl/detach.hpp"
 #include "colocate/ddl/first_values.hpp"
 #include "colocate/ddl/key_rules.hpp"
 #include "colocate/ddl/relocation_hooks.hpp"
 #include "colocate/ddl/table_rows.hpp"
 #include "colocate/executor/session_rules.hpp"
+#include "colocate/executor/user_code.hpp"
+#include "colocate/pg/function_calls.hpp"
 #include "colocate/pg/names.hpp"
 #include "colocate/pg/scan.hpp"
 #include "colocate/pg/walk.hpp"
@@ -95,6 +98,8 @@ Alteration* Alteration::prepare(const pg::Utility& utility) {
   for (AlterTableCmd* change : pg::each<AlterTableCmd>(statement->cmds)) {
     if (change->subtype == AT_AttachPartition)
       adopt(statement->relation, pg::node_cast<PartitionCmd>(change->def)->name);
+    if (change->subtype == AT_DetachPartition)
+      check_detachment(relid, pg::node_cast<PartitionCmd>(change->def));
     if (change->subtype == AT_AddInherit) adopt(pg::node_cast<RangeVar>(change->def), statement->relation);
     if (change->subtype == AT_AlterColumnType) {
       AlterTableStmt* alone = pg::copy(statement);
@@ -121,7 +126,7 @@ void Alteration::note_type_change(const AlterTableCmd* change) {
   Node* conversion = pg::node_cast<ColumnDef>(change->def)->cooked_default;
   sequences_ = list_concat(sequences_, sequences_in(conversion));
   values_may_differ_ |= contain_mutable_functions(conversion);
-  if (needs_the_session(converted_value(relid_, change))) note_session_value(change->name);
+  note_row_value(change->name, converted_value(relid_, change));
   // No integer changes its hash with its width.
   const catalog::KeyColumn* column = key_column(change->name);
   key_values_may_change_ |= column != nullptr && (conversion != nullptr || !is_integer(column->type));
@@ -135,25 +140,35 @@ void Alteration::note_new_column(Relation table, AttrNumber column, Command& com
   if (contain_volatile_functions(default_value)) {
     sequences_ = list_concat(sequences_, sequences_in(default_value));
     values_may_differ_ = true;
-    if (needs_the_session(default_value)) note_session_value(NameStr(definition->attname));
+    note_row_value(NameStr(definition->attname), default_value);
   } else {
     command.first_values.push_back(first_value(table, column, default_value));
     values_may_differ_ |= !definition->atthasmissing;
   }
 }
 
-void Alteration::note_session_value(const char* column) {
-  session_column_ = pstrdup(column);
-  values_may_differ_ = true;
+void Alteration::note_row_value(const char* column, const Node* value) {
+  depends_on_order_ |= executor::calls_table_user(value);
+  const TableKind kind = catalog::table(relid_).kind;
+  if (needs_the_session(value)) {
+    values_may_differ_ = true;
+    if (kind == TableKind::distributed) {
+      obstacle_ = {pstrdup(column),
+                   "Its values depend on this session, or on OIDs, which differ from node to node."};
+    }
+  }
+  if (kind == TableKind::reference && executor::calls_writer(value)) {
+    obstacle_ = {pstrdup(column),
+                 "Its function may write to tables, and would do so for each copy of a row."};
+  }
 }
 
-void Alteration::check_session_values() const {
-  if (session_column_ == nullptr || catalog::table(relid_).kind != TableKind::distributed) return;
-  if (std::ranges::max(count_rows(workers(), relid_)) == 0) return;
+void Alteration::check_row_values() const {
+  if (obstacle_.column == nullptr || std::ranges::max(count_rows(workers(), relid_)) == 0) return;
   ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-          errmsg("ALTER TABLE cannot compute column \"%s\" of table \"%s\" on other nodes", session_column_,
+          errmsg("ALTER TABLE cannot compute column \"%s\" of table \"%s\" on other nodes", obstacle_.column,
                  get_rel_name(relid_)),
-          errdetail("Its values depend on this session, or on OIDs, which differ from node to node."),
+          errdetail("%s", obstacle_.cause),
           errhint("Add a column without a default, and fill it with UPDATE."));
 }
 
@@ -190,7 +205,8 @@ void Alteration::complete(Command& command) {
     note_new_column(table, static_cast<AttrNumber>(column), command);
   }
   relation_close(table, NoLock);
-  check_session_values();
+  check_row_values();
+  depends_on_order_ |= executor::calls_table_user(pg::conditions_of(relid_));
   if (sequences_ != NIL && catalog::table(relid_).kind != TableKind::home) lease_sequences(command);
 }
 

@@ -2,6 +2,7 @@
 
 #include "colocate/catalog/cache.hpp"
 #include "colocate/ddl/declarations.hpp"
+#include "colocate/ddl/detach.hpp"
 #include "colocate/ddl/scope.hpp"
 #include "colocate/executor/own_rows.hpp"
 #include "colocate/pg/storage.hpp"
@@ -91,9 +92,8 @@ void serve_command(remote::Request& request) {
       if (lease.node == catalog::this_node()) follower->leases.push_back(lease);
     }
     take_up_leases();
-    executor::with_own_rows(
-        is_script ? executor::OwnRows::everything : executor::OwnRows::foreign_key_validation,
-        [&] { follow(statement, command.sql); });
+    executor::with_own_rows(is_script ? executor::OwnRows::everything : own_rows_in(statement->stmt),
+                            [&] { follow(statement, command.sql); });
     statement->stmt = pg::as_node(real_defaults);
     if (real_defaults) follow(statement, command.sql);
   });

@@ -4,6 +4,7 @@
 #include "colocate/ddl/alter_table.hpp"
 #include "colocate/ddl/declarations.hpp"
 #include "colocate/ddl/definitions.hpp"
+#include "colocate/ddl/detach.hpp"
 #include "colocate/ddl/maintenance.hpp"
 #include "colocate/ddl/nodes.hpp"
 #include "colocate/ddl/object_rules.hpp"
@@ -57,7 +58,7 @@ class Replication {
     if (IsA(statement_, AlterExtensionStmt)) {
       remote::run_sql(workers(), Access::read, remote::RunAs::caller, "SELECT");
     }
-    const auto scope = alteration_ ? executor::OwnRows::foreign_key_validation : executor::OwnRows::nothing;
+    const auto scope = alteration_ ? own_rows_in(statement_) : executor::OwnRows::nothing;
     Replication* outer = std::exchange(running, this);
     pg::with_cleanup([&] { executor::with_own_rows(scope, [&] { utility_.run(); }); },
                      [outer] { running = outer; });
@@ -106,7 +107,11 @@ class Replication {
           empty_copy_sql(new_table(), pg::qualified_name(new_table()), get_rel_persistence(new_table()));
     }
     if (alteration_) alteration_->complete(command_);
-    apply_on(workers(), Access::write, command_);
+    if (IsA(statement_, AlterDomainStmt) || (alteration_ && alteration_->depends_on_order())) {
+      for (const NodeId& worker : workers()) apply_on({&worker, 1}, Access::write, command_);
+    } else {
+      apply_on(workers(), Access::write, command_);
+    }
     if (alteration_) alteration_->finish();
   }
 

@@ -19,10 +19,12 @@ std::optional<catalog::TableKind> kind_of_alias(const Query* query, std::string_
 }  // namespace
 
 bool own_rows_only(const Query* query) {
-  if (own_rows_scope != OwnRows::foreign_key_validation) return own_rows_scope == OwnRows::everything;
+  if (own_rows_scope == OwnRows::nothing) return false;
+  if (own_rows_scope == OwnRows::everything) return true;
   const auto from = kind_of_alias(query, "fk");
   const auto to = kind_of_alias(query, "pk");
   if (!from || !to) return false;
+  if (own_rows_scope == OwnRows::detachment) return true;
   using enum catalog::TableKind;
   if (catalog::this_node() == kHomeNode) return from != home || to != distributed;
   return from != reference || to != home;

@@ -15,6 +15,9 @@ class Alteration {
   // After it has run on the home node, and before the others get `command`.
   void complete(Command& command);
 
+  // Whether it runs functions that use tables, so that the others must take turns.
+  bool depends_on_order() const { return depends_on_order_; }
+
   // After it has run everywhere.
   void finish() const;
 
@@ -22,8 +25,8 @@ class Alteration {
   const catalog::KeyColumn* key_column(const char* name) const;
   void note_type_change(const AlterTableCmd* change);
   void note_new_column(Relation table, AttrNumber column, Command& command);
-  void note_session_value(const char* column);
-  void check_session_values() const;
+  void note_row_value(const char* column, const Node* value);
+  void check_row_values() const;
   void check_key_types() const;
   void lease_sequences(Command& command) const;
 
@@ -34,7 +37,11 @@ class Alteration {
   List* sequences_ = NIL;           // those that the new values draw from, once for each call
   bool values_may_differ_ = false;  // between the copies of a reference table
   bool key_values_may_change_ = false;
-  const char* session_column_ = nullptr;  // one whose new values only this backend can compute
+  bool depends_on_order_ = false;
+  struct {
+    const char* column = nullptr;  // one whose new values other nodes cannot compute
+    const char* cause = nullptr;
+  } obstacle_;
 };
 
 }  // namespace colocate::ddl

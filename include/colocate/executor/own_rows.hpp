@@ -8,6 +8,7 @@ namespace colocate::executor {
 enum class OwnRows : uint8 {
   nothing,
   foreign_key_validation,  // of keys that hold on one node
+  detachment,              // the same, for all keys that refer to a partition
   everything,              // a script that every node runs
 };
 
