@@ -35,3 +35,15 @@ SET ROLE pg_monitor;
 SELECT count(*) FROM reading;
 RESET ROLE;
 SELECT sum(calls) FROM tally;
+
+-- A STABLE function that writes through a volatile one is noticed, unless it hides the name.
+CREATE FUNCTION stable(int) RETURNS bool STABLE LANGUAGE plpgsql AS 'BEGIN RETURN counted($1); END';
+SELECT count(*) FROM reading WHERE stable(meter);
+SELECT sum(calls) FROM tally;
+CREATE TABLE journal (meter int);
+SELECT create_reference_table('journal');
+CREATE FUNCTION log(int) RETURNS int LANGUAGE sql AS 'INSERT INTO journal VALUES ($1) RETURNING 1';
+CREATE OPERATOR @@@ (rightarg = int, function = log);
+CREATE FUNCTION logged(int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN @@@ $1; END';
+SELECT sum(logged(meter)) FROM reading;
+SELECT count(*), sum(meter) FROM reading JOIN journal USING (meter);

@@ -91,7 +91,7 @@ void seal(Fragment* fragment) {
   fragment->row_triggers = row_triggers_of(written);
   fragment->in_turns = fragment->row_triggers.before_use_tables ||
                        (fragment->writes ? calls_volatile_table_user(query) || calls_seeded_random(query)
-                                         : fragment->is_volatile && calls_writer(query));
+                                         : calls_writer(query));
   fragment->blind = only_inserts(query);
 }
 

@@ -4,6 +4,7 @@
 #include "colocate/executor/change_batch.hpp"
 #include "colocate/executor/insert_buffer.hpp"
 #include "colocate/executor/row_finder.hpp"
+#include "colocate/pg/boundary.hpp"
 #include "colocate/pg/nodes.hpp"
 #include "colocate/pg/registry.hpp"
 #include "colocate/pg/writing.hpp"
@@ -67,6 +68,7 @@ class ReferenceWatcher final : public RowWatcher {
 
   void settle() override {
     if (!batch_.empty() && sent_in_ == InvalidSubTransactionId) send();
+    start_calls();
     await_nodes();
   }
 
@@ -75,6 +77,7 @@ class ReferenceWatcher final : public RowWatcher {
     if (sent_in_ >= aborted) {
       sent_in_ = InvalidSubTransactionId;
       calls_.clear();
+      unsent_ = {};
     }
     if (made_in_ >= aborted) batch_.clear();
   }
@@ -84,23 +87,43 @@ class ReferenceWatcher final : public RowWatcher {
   void send() {
     await_nodes();
     sent_in_ = GetCurrentSubTransactionId();
-    pg::in_context(calls_memory_, [&] {
-      for (const catalog::NodeInfo& node : catalog::nodes()) {
-        if (node.id == kHomeNode) continue;
-        calls_.push_back(remote::start(node.id, kReferenceChanges, remote::Access::write, batch_.message()));
-        calls_.back()
-            ->end_input();  // a relayed call would otherwise run later, maybe in another subtransaction
+    unsent_ = catalog::node_ids().subspan(1);
+    start_calls();
+  }
+
+  // Any wait may serve another node's write, which settles this watcher from further up the stack.
+  template <class Work>
+  void reentrantly(Work&& work) {
+    ++depth_;
+    pg::with_cleanup(work, [this] { --depth_; });
+  }
+
+  void start_calls() {
+    reentrantly([&] {
+      while (!unsent_.empty()) {
+        const NodeId node = std::exchange(unsent_, unsent_.subspan(1)).front();
+        pg::in_context(calls_memory_, [&] {
+          calls_.push_back(remote::start(node, kReferenceChanges, remote::Access::write, batch_.message()));
+          // A relayed call would otherwise run later, maybe in another subtransaction.
+          calls_.back()->end_input();
+        });
       }
     });
   }
 
   // If user code catches a node's error, the next wait raises it again.
   void await_nodes() {
-    for (remote::Call* call : calls_) call->finish();
+    reentrantly([&] {
+      for (size_t i = 0; i < calls_.size(); ++i)
+        calls_[i]->finish();  // NOLINT(modernize-loop-convert): it may grow
+    });
+    if (depth_ > 0) return;
     calls_.clear();
     MemoryContextReset(calls_memory_);
   }
 
+  int depth_ = 0;
+  std::span<const NodeId> unsent_;  // the nodes that have yet to be sent the batch
   pg::Vector<remote::Call*> calls_;
   MemoryContext calls_memory_ = pg::new_context(CurrentMemoryContext, "colocate reference changes");
   ChangeBatch batch_;

@@ -13,7 +13,8 @@ namespace {
 // Reads each function once.
 class BodyReader {
  public:
-  explicit BodyReader(const std::function<bool(const char*)>& test) : test_(test) {}
+  explicit BodyReader(const std::function<bool(const char*)>& test, bool if_unreadable = true)
+      : test_(test), if_unreadable_(if_unreadable) {}
 
   bool finds_in(Oid function) {
     check_stack_depth();
@@ -22,12 +23,12 @@ class BodyReader {
     const pg::Language language = pg::language_of(function);
     if (language == pg::Language::compiled) return false;
     const auto source = pg::source_of(function);
-    if (!source || language == pg::Language::other) return true;
+    if (!source || language == pg::Language::other) return if_unreadable_;
     const char* body =
         source->tree
             ? TextDatumGetCString(OidFunctionCall1(F_PG_GET_FUNCTION_SQLBODY, ObjectIdGetDatum(function)))
             : source->text;
-    if (strstr(body, "&\"") != nullptr) return true;  // a name with Unicode escapes may be any
+    if (strstr(body, "&\"") != nullptr) return if_unreadable_;  // a name with Unicode escapes may be any
     return pg::any_word(body, [this](const char* word) {
       return test_(word) || pg::any_function_named(word, [this](Oid called) { return finds_in(called); });
     });
@@ -35,6 +36,7 @@ class BodyReader {
 
  private:
   const std::function<bool(const char*)>& test_;
+  const bool if_unreadable_;
   List* seen_ = NIL;
 };
 
@@ -42,6 +44,32 @@ bool is_table_word(const char* word) {
   constexpr std::array<std::string_view, 4> kWords{"execute", "currval", "lastval", "set_config"};
   return std::find(kWords.begin(), kWords.end(), word) != kWords.end() ||
          pg::any_table_named(word, [](Oid) { return true; });
+}
+
+bool is_volatile_writer(Oid function) {
+  return function >= FirstNormalObjectId && func_volatile(function) == PROVOLATILE_VOLATILE &&
+         any_word_reached(function, [](std::string_view word) {
+           return word == "insert" || word == "update" || word == "delete" || word == "merge" ||
+                  word == "execute";
+         });
+}
+
+// PostgreSQL lets a STABLE function write through a volatile one.
+bool hides_writer(Oid function) {
+  if (function < FirstNormalObjectId || func_volatile(function) != PROVOLATILE_STABLE) return false;
+  static pg::HashMap<Oid, bool>* known = nullptr;
+  if (!known) {
+    known = pg::in_context(TopMemoryContext, [] { return pg::make<pg::HashMap<Oid, bool>>(); });
+    CacheRegisterSyscacheCallback(
+        PROCOID, [](Datum, int, uint32) { known->clear(); }, 0);
+  }
+  if (const auto entry = known->find(function); entry != known->end()) return entry->second;
+  const std::function<bool(const char*)> names_writer = [](const char* word) {
+    return pg::any_function_named(word, is_volatile_writer);
+  };
+  const bool found = BodyReader(names_writer, false).finds_in(function);
+  known->emplace(function, found);
+  return found;
 }
 
 bool is_action(const Trigger& trigger) {
@@ -87,19 +115,15 @@ bool calls_table_user(const void* tree) { return pg::any_call(tree, may_use_tabl
 bool calls_volatile_table_user(const void* tree) {
   return pg::any_call(tree, [](Oid function) {
     if (function == F_CURRVAL || function == F_LASTVAL || function == F_SET_CONFIG) return true;
+    if (hides_writer(function)) return true;
     return function >= FirstNormalObjectId && func_volatile(function) == PROVOLATILE_VOLATILE &&
            may_use_tables(function);
   });
 }
 
 bool calls_writer(const void* tree) {
-  return pg::any_call(tree, [](Oid function) {
-    return function >= FirstNormalObjectId && func_volatile(function) == PROVOLATILE_VOLATILE &&
-           any_word_reached(function, [](std::string_view word) {
-             return word == "insert" || word == "update" || word == "delete" || word == "merge" ||
-                    word == "execute";
-           });
-  });
+  return pg::any_call(tree,
+                      [](Oid function) { return is_volatile_writer(function) || hides_writer(function); });
 }
 
 bool calls_seeded_random(const void* tree) { return pg::any_call(tree, is_seeded_random); }
