@@ -23,12 +23,18 @@ class Zones(BankTestCase):
             CREATE TABLE album_sale_rest PARTITION OF album_sale DEFAULT;
             INSERT INTO album SELECT i, i::text FROM generate_series(1, 100) i""")
         self.assertEqual(tablespaces(), {"fast"})
-        self.node_a.sql("CREATE INDEX ON album (title); CREATE INDEX ON album_sale (id)")
+        self.node_a.sql("""CREATE INDEX ON album (title); CREATE INDEX ON album_sale (id);
+                           CREATE INDEX CONCURRENTLY ON album_sale_rest (year);
+                           ALTER TABLE album ADD UNIQUE (id, title), ADD year int""")
+        self.assertEqual(tablespaces(), {"fast"})
+        self.home.sql("CREATE INDEX ON album (year) TABLESPACE pg_default")
+        self.assertEqual(tablespaces(), {"fast", "default"})
         self.node_a.sql("SELECT colocate.alter_zone('hot', tablespace => 'slow''s')")
         self.assertEqual(tablespaces(), {"slow's"})
         self.home.sql("""SELECT colocate.alter_zone('plain', tablespace => 'pg_default');
                          ALTER TABLE album SET (colocate.zone = 'plain');
-                         ALTER TABLE album_sale SET (colocate.zone = 'plain')""")
+                         ALTER TABLE album_sale SET (colocate.zone = 'plain');
+                         CREATE INDEX ON album_sale (year)""")
         self.assertEqual(tablespaces(), {"default"})
         self.assertEqual(self.home.rows("SELECT count(*) FROM album"), [(100,)])
 

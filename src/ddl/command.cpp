@@ -4,6 +4,7 @@
 #include "colocate/ddl/declarations.hpp"
 #include "colocate/ddl/detach.hpp"
 #include "colocate/ddl/scope.hpp"
+#include "colocate/ddl/zone_tablespace.hpp"
 #include "colocate/executor/own_rows.hpp"
 #include "colocate/pg/storage.hpp"
 #include "colocate/remote/portable_tree.hpp"
@@ -70,6 +71,7 @@ bool resume_detach(AlterTableStmt* statement) {
 // Returns whether there is anything to do.
 bool adapt(Node* statement) {
   take_declaration(statement);
+  use_zone_tablespace(statement);
   if (auto* sequence = pg::try_cast<AlterSeqStmt>(statement)) restart_first(sequence);
   // The home node has reported what is missing, and an invalid index need not be on every node.
   if (auto* drop = pg::try_cast<DropStmt>(statement)) drop->missing_ok = true;
@@ -119,7 +121,10 @@ void serve_maintenance(remote::Request& request) {
       }
     });
   };
-  if (catalog::this_node() == kHomeNode) return run();
+  if (catalog::this_node() == kHomeNode) {
+    use_zone_tablespace(statement->stmt);
+    return run();
+  }
   if (!adapt(statement->stmt)) return;
   const int role = std::exchange(SessionReplicationRole, SESSION_REPLICATION_ROLE_REPLICA);
   pg::with_cleanup([&] { as_follower(run); }, [role] { SessionReplicationRole = role; });

@@ -4,6 +4,7 @@
 #include "colocate/ddl/command.hpp"
 #include "colocate/ddl/relocation_hooks.hpp"
 #include "colocate/ddl/scope.hpp"
+#include "colocate/ddl/zone_tablespace.hpp"
 #include "colocate/pg/boundary.hpp"
 #include "colocate/pg/names.hpp"
 #include "colocate/pg/server.hpp"
@@ -188,7 +189,13 @@ void run_outside_transaction(const pg::Utility& utility) {
   LockRelId nodes{catalog::metadata_relation("catalog_node"), MyDatabaseId};
   LockRelationIdForSession(&nodes, RowShareLock);
   AcceptInvalidationMessages();
-  workers().empty() ? utility.run() : change_storage(utility, command);
+  if (workers().empty()) {
+    const pg::Utility alone = utility.editable();
+    use_zone_tablespace(alone.statement());
+    alone.run();
+  } else {
+    change_storage(utility, command);
+  }
   UnlockRelationIdForSession(&nodes, RowShareLock);
   AcceptInvalidationMessages();
 }

@@ -13,6 +13,7 @@
 #include "colocate/ddl/table_locks.hpp"
 #include "colocate/ddl/table_rows.hpp"
 #include "colocate/ddl/through_home.hpp"
+#include "colocate/ddl/zone_tablespace.hpp"
 #include "colocate/executor/own_rows.hpp"
 #include "colocate/pg/names.hpp"
 #include "colocate/remote/relay.hpp"
@@ -51,6 +52,7 @@ class Replication {
 
   void run() {
     const Declaration declaration = take_declaration(utility_.statement());
+    use_zone_tablespace(utility_.statement());
     const Oid moved = table_changing_schema(statement_);
     const Oid old_schema = get_rel_namespace(moved);
     if (pg::is<AlterTableStmt>(statement_)) alteration_ = Alteration::prepare(utility_);
