@@ -1,4 +1,5 @@
 """Nodes that are down, hung or full, clients that cancel or vanish, and deadlocks."""
+import contextlib
 import os
 import signal
 import subprocess
@@ -60,22 +61,24 @@ class Failures(BankTestCase):
 
     def test_hung_node_costs_a_bounded_wait(self):
         session = self.connect()
-        session.execute("SET colocate.node_timeout = '1s'")
         self.balances(session)
+        session.execute("SET colocate.node_timeout = '1s'")
         with self.node_b.frozen():
             with self.assertSqlState("08006", f"127.0.0.1:{self.node_b.port}"):
                 self.balances(session)
             with self.assertSqlState("08001", "did not answer"):
                 self.balances(session)
+            session.execute("RESET colocate.node_timeout")
             session.execute(f"UPDATE account SET balance = 7 WHERE id = {self.a}")
         self.assertEqual(self.balances(session), [7, 100])
 
     def test_slow_statement_is_not_taken_for_a_hung_node(self):
         holder, waiter = self.connect(), self.connect()
         self.begin_transfer(holder)
-        waiter.execute("SET colocate.node_timeout = '1s'")
+        self.balances(waiter)
+        waiter.execute("SET colocate.node_timeout = '3s'")
         update = Background(waiter, f"UPDATE account SET balance = balance + 1 WHERE id = {self.a}")
-        update.join(2)
+        update.join(3.5)
         holder.execute("COMMIT")
         update.result()
         self.assertEqual(self.balances(), [91, 110])
@@ -109,12 +112,16 @@ class Failures(BankTestCase):
         self.assertEqual(self.balances(), [100, 100])
 
     def test_node_out_of_connections_says_so(self):
-        session, held = self.connect(), []
-        with self.assertRaises(psycopg.OperationalError):
-            while True:
-                held.append(self.connect(self.node_a))
-        with self.assertSqlState("53300", "Raise max_connections"):
-            self.balances(session)
+        """Backends of earlier sessions may end late, and leave room."""
+        watcher = self.connect(self.node_a)
+        with contextlib.ExitStack() as held, self.assertSqlState("53300", "Raise max_connections"):
+            for _ in range(20):
+                with contextlib.suppress(psycopg.OperationalError):
+                    while True:
+                        held.enter_context(self.node_a.connect())
+                self.balances(held.enter_context(self.home.connect()))
+        clients = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend'"
+        wait_until(lambda: watcher.execute(clients).fetchone()[0] < 5)
 
     def deadlock(self, sessions, first: list[str], second: list[str]):
         for session, statement in zip(sessions, first):

@@ -11,8 +11,6 @@ ADDRESS = {NEAR: "192.0.2.1", FAR: "192.0.2.2"}
 
 
 class Partition(ClusterTestCase):
-    settings = {"colocate.node_timeout": "1s"}
-
     def setUp(self):
         if os.geteuid() != 0 or subprocess.run(["unshare", "--net", "--mount", "true"], capture_output=True).returncode:
             self.skipTest("network namespaces need root")
@@ -45,7 +43,9 @@ class Partition(ClusterTestCase):
         return subprocess.run(command, input=script, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT).stdout
 
     def test_partition_costs_a_bounded_wait_and_heals(self):
-        output = self.psql(f"""BEGIN;
+        output = self.psql(f"""SELECT count(*) FROM account, colocate.health;  -- connects, however slowly
+            SET colocate.node_timeout = '2s';
+            BEGIN;
             UPDATE account SET balance = 0 WHERE id IN ({self.a}, {self.b});
             \\! ip -n {FAR} address flush dev wire
             COMMIT;

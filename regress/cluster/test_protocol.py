@@ -58,7 +58,7 @@ class Peer:
 
     def __init__(self, session):
         self.socket = socket.socket(fileno=socket.dup(session.fileno()))
-        self.socket.settimeout(10)
+        self.socket.settimeout(60)
         self._stream = self.socket.makefile("rb")
         self._send(b"Q", b"SHOW colocate.serve\0")
         self.nonce = self.receive()[1]

@@ -36,6 +36,7 @@ class LocalFailover(ClusterTestCase):
 
 class Standbys(BankTestCase):
     replicas = 2
+    settings = {"hot_standby_feedback": "on"}
 
     def caught_up(self, node) -> psycopg.Connection:
         position = node.sql("SELECT pg_current_wal_flush_lsn()")
@@ -59,7 +60,8 @@ class Standbys(BankTestCase):
 
     def test_standby_that_lags_gives_no_torn_total(self):
         standby, writer = self.caught_up(self.node_a), self.connect()
-        standby.execute("SET colocate.node_timeout = '1s'; SELECT pg_wal_replay_pause()")
+        self.balances(standby)  # connecting may take longer than the timeout
+        standby.execute("SET colocate.node_timeout = '2s'; SELECT pg_wal_replay_pause()")
         wait_until(lambda: standby.execute("SELECT pg_get_wal_replay_pause_state()").fetchone() == ("paused",))
         self.begin_transfer(writer)
         writer.execute("COMMIT")

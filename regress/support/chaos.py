@@ -47,6 +47,9 @@ class Chaos:
                 goal = len(self._committed) + 10
                 wait_until(lambda: len(self._committed) >= goal)
                 self._fault(dice)
+            # However slow the machine, every kind of work takes part.
+            wait_until(lambda: all(self.counts[job.__name__.strip("_")] for job in jobs)
+                       and self.cluster.home.rows("SELECT FROM colocate.jobs WHERE rows_copied > 0"))
         finally:
             self._stop.set()
             for client in clients:
@@ -146,7 +149,8 @@ class Chaos:
                 if pid in node.processes():
                     with contextlib.suppress(ProcessLookupError):  # a job's connections come and go
                         os.kill(pid, signal.SIGKILL if kind == "kill" else signal.SIGTERM)
-            time.sleep(0.1)
+                    if kind == "kill":  # until the server has noticed, it still answers
+                        wait_until(lambda: pid not in node.processes())
         wait_until(lambda: answers(node))
         self._await_recovery()
 
