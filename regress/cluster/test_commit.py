@@ -1,4 +1,5 @@
 """Distributed commits that fail or pause at each step."""
+import contextlib
 import time
 
 import psycopg
@@ -39,16 +40,24 @@ class InjectingTestCase(BankTestCase):
 class Faults(InjectingTestCase):
     spares = 1
 
+    @contextlib.contextmanager
+    def crashing(self, node):
+        """The client may hear of a killed backend before the server does, and find it still answering."""
+        bystander = self.connect(node).info.backend_pid
+        yield
+        wait_until(lambda: bystander not in node.processes())
+
     def check(self, point: str, node, action: str, expected: list[int], coordinator=None):
         with self.subTest(point=point, action=action):
             self.home.sql("UPDATE account SET balance = 100")
             session = self.injected(point, node, action, coordinator)
             self.begin_transfer(session)
-            try:
-                session.execute("COMMIT")
-                self.assertEqual(expected, TRANSFERRED, "a commit that was acknowledged must stay")
-            except psycopg.Error:
-                self.assertTrue(expected == UNCHANGED or session.closed, "an error must mean a rollback")
+            with self.crashing(node) if action == "crash" else contextlib.nullcontext():
+                try:
+                    session.execute("COMMIT")
+                    self.assertEqual(expected, TRANSFERRED, "a commit that was acknowledged must stay")
+                except psycopg.Error:
+                    self.assertTrue(expected == UNCHANGED or session.closed, "an error must mean a rollback")
             wait_until(self.recovered)
             self.assertEqual(self.balances(), expected)
             wait_until(lambda: self.in_doubt() == 0)
@@ -90,10 +99,13 @@ class Faults(InjectingTestCase):
         self.pause_commit("after-decision", self.home)
         self.home.crash()
         reader = self.connect(self.node_a)
-        reader.execute("SET colocate.node_timeout = '1s'")
+        unaffected = f"SELECT * FROM other WHERE id = {self.b}"
+        reader.execute(unaffected)  # connecting may take longer than the timeout
+        reader.execute("SET colocate.node_timeout = '2s'")
         with self.assertSqlState("08007", "in doubt"):
             reader.execute(f"SELECT balance FROM account WHERE id = {self.b}")
-        self.assertEqual(reader.execute(f"SELECT * FROM other WHERE id = {self.b}").fetchall(), [])
+        reader.execute("RESET colocate.node_timeout")
+        self.assertEqual(reader.execute(unaffected).fetchall(), [])
         self.home.start()
         self.assertEqual(self.balances(), TRANSFERRED)
 
@@ -102,6 +114,7 @@ class Faults(InjectingTestCase):
             self.home.configure({"synchronous_standby_names": names})
             self.home.sql("SELECT pg_reload_conf()")
             wait_until(lambda: self.home.sql("SHOW synchronous_standby_names") == names)
+            self.home.sql("CHECKPOINT")  # it is the checkpointer that tells backends to wait
 
         set_standbys("absent")
         session = self.connect(options="-c synchronous_commit=off")
@@ -118,7 +131,7 @@ class Faults(InjectingTestCase):
     def test_node_whose_joining_was_cut_short(self):
         spare = self.cluster.spares[0]
         for point, joined in ("before-decision", False), ("after-decision", True):
-            with self.assertRaises(psycopg.OperationalError):
+            with self.crashing(self.home), self.assertRaises(psycopg.OperationalError):
                 self.injected(point, self.home, "crash").execute(f"SELECT citus_add_node('127.0.0.1', {spare.port})")
             wait_until(self.recovered)
             self.assertEqual(len(self.home.rows("SELECT FROM colocate.nodes")), 4 if joined else 3)
@@ -140,6 +153,18 @@ class Readers(InjectingTestCase):
         self.assertEqual([second.result().fetchone(), local.result().fetchone()], [(110,), (110,)])
         self.assertEqual([total.result().fetchone()[0] for total in sums], [TOTAL] * len(sums))
 
+    def test_serializable_snapshot_misses_no_commit_that_was_seen_elsewhere(self):
+        resume = self.pause_commit("before-finish", self.node_b)
+        wait_until(lambda: not self.node_a.rows("SELECT FROM pg_prepared_xacts"))
+        session = self.connect(self.node_b)
+        self.assertEqual(session.execute(f"SELECT balance FROM account WHERE id = {self.a}").fetchone(), (90,))
+        session.execute("BEGIN ISOLATION LEVEL SERIALIZABLE")
+        read = Background(session, f"SELECT balance FROM account WHERE id = {self.b}")
+        read.join(0.3)
+        resume()
+        with contextlib.suppress(psycopg.errors.SerializationFailure):
+            self.assertEqual(read.result().fetchone(), (110,))
+
     def test_user_cannot_end_a_prepared_part(self):
         self.home.sql("CREATE ROLE teller LOGIN; GRANT ALL ON account TO teller")
         resume = self.pause_commit("before-decision", self.home, role="teller")
@@ -156,7 +181,6 @@ class Readers(InjectingTestCase):
         self.assertEqual(self.balances(), TRANSFERRED)
 
     def test_decisions_are_removed(self):
-        self.home.sql("UPDATE account SET balance = balance + 1")
-        self.assertTrue(self.home.rows("SELECT FROM colocate.decisions"))
+        wait_until(lambda: self.home.sql("UPDATE account SET balance = balance + 1; TABLE colocate.decisions"))
         self.home.restart()
         wait_until(lambda: not self.home.rows("SELECT FROM colocate.decisions"))

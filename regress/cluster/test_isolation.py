@@ -80,6 +80,31 @@ class Isolation(BankTestCase):
         for table in tables:
             self.assertEqual(self.home.rows(f"SELECT DISTINCT total FROM {table}"), [(200,)], table)
 
+    def test_stable_functions_have_one_snapshot_in_domains(self):
+        """A transfer commits while the check waits between its two reads."""
+        self.home.sql(f"""
+            CREATE FUNCTION adds_up(total int) RETURNS boolean STABLE LANGUAGE plpgsql AS $$ DECLARE first int; BEGIN
+              SELECT balance INTO first FROM account WHERE id = {self.a};
+              PERFORM pg_advisory_xact_lock_shared(1);
+              RETURN total = first + (SELECT balance FROM account WHERE id = {self.b}); END $$;
+            CREATE DOMAIN pair_total AS int CHECK (adds_up(VALUE));
+            CREATE TABLE totals (id int, total pair_total[]);
+            SELECT create_distributed_table('totals', 'id')""")
+        self.addCleanup(self.home.sql, "DROP TABLE totals; DROP FUNCTION adds_up CASCADE")
+        writer, session = self.connect(), self.connect()
+        for statement in (f"""SELECT (balance + (SELECT balance FROM account WHERE id = {self.b}))::pair_total
+                              FROM account WHERE id = {self.a}""",
+                          f"INSERT INTO totals VALUES ({self.a}, ARRAY[200])", "SELECT '{200}'::pair_total[]",
+                          "DO 'DECLARE total pair_total := 200; BEGIN END'"):
+            writer.execute("SELECT pg_advisory_lock(1)")
+            checking = Background(session, statement)
+            self.wait_for_lock_waits()
+            self.begin_transfer(writer)
+            writer.execute("COMMIT; SELECT pg_advisory_unlock(1)")
+            checking.result()
+        with self.assertSqlState("23514"):
+            session.execute("SELECT '{199}'::pair_total[]")
+
     def test_read_that_a_commit_overtakes_is_made_again(self):
         """The first worker gets the read only after a transfer that the second had not seen when it answered."""
         writer, total = self.connect(), "SELECT sum(balance) FROM account"
@@ -137,13 +162,51 @@ class Isolation(BankTestCase):
             sessions[1].execute("COMMIT")
 
         self.home.sql("CREATE TABLE IF NOT EXISTS at_home (id int)")
-        for beyond in f"SELECT FROM account WHERE id = {self.b}", "SELECT FROM account", "SELECT FROM at_home":
+        for beyond in (f"SELECT FROM account WHERE id = {self.b}", "SELECT FROM account", "SELECT FROM at_home",
+                       "COPY at_home FROM '/dev/null'"):
             for session in sessions:
                 session.execute("BEGIN ISOLATION LEVEL SERIALIZABLE")
                 session.execute(f"SELECT FROM account WHERE id = {self.a}")
                 with self.assertSqlState("0A000", "two nodes"):
                     session.execute(beyond)
                 session.execute("ROLLBACK")
+
+    def create_fees(self):
+        self.home.sql("""CREATE TABLE fee (id int PRIMARY KEY, amount int); SELECT create_reference_table('fee');
+                         INSERT INTO fee VALUES (1, 1), (2, 2)""")
+        self.addCleanup(self.home.sql, "DROP TABLE fee")
+
+    def test_serializable_sees_one_state_of_a_reference_table(self):
+        self.create_fees()
+        for node in self.home, self.node_b:
+            with self.connect(node) as session:
+                session.execute("BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT FROM fee")
+                self.home.sql("UPDATE fee SET amount = amount + 1")
+                with self.assertSqlState("40001", '"fee" changed'):
+                    session.execute(f"SELECT amount FROM account, fee WHERE account.id = {self.a}")
+
+    def test_serializable_finds_a_cycle_through_a_reference_table(self):
+        """The report sees the new fee, and not the charge that was made at the old one."""
+        self.create_fees()
+        steps = ["SELECT amount FROM fee WHERE id = 1", f"SELECT balance FROM account WHERE id = {self.a}"]
+        for order in steps, steps[::-1]:
+            with self.connect(self.node_b) as charge:
+                charge.execute(f"BEGIN ISOLATION LEVEL SERIALIZABLE; {order[0]}; {order[1]}")
+                self.home.sql(f"""SET default_transaction_isolation = serializable; UPDATE fee SET amount = amount + 1;
+                                  BEGIN READ ONLY; {order[0]}; {order[1]}; COMMIT""")
+                with self.assertSqlState("40001", "read/write dependencies"):
+                    charge.execute(f"UPDATE account SET balance = balance - 1 WHERE id = {self.a}; COMMIT")
+
+    def test_serializable_writers_of_reference_tables_do_not_overlap(self):
+        """Or a reader on a worker could see the second's change without the first's, which comes before it."""
+        self.create_fees()
+        for node in self.home, self.node_b:
+            with self.connect(node) as first:
+                first.execute("CREATE TABLE IF NOT EXISTS at_home (id int)")
+                first.execute("BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT FROM at_home, fee")
+                self.home.sql("BEGIN ISOLATION LEVEL SERIALIZABLE; UPDATE fee SET amount = 5 WHERE id = 2; COMMIT")
+                with self.assertSqlState("40001", "one after another"):
+                    first.execute("INSERT INTO fee VALUES (3, 3)")
 
     def test_exported_snapshot_carries_the_cut(self):
         exporter, importer = self.connect(), self.connect()

@@ -9,6 +9,7 @@
 #include "colocate/pg/boundary.hpp"
 #include "colocate/planner/plan.hpp"
 #include "colocate/planner/route.hpp"
+#include "colocate/txn/stable_functions.hpp"
 
 namespace colocate::entry {
 namespace {
@@ -41,8 +42,12 @@ ExecutorEnd_hook_type next_end;
 ProcessUtility_hook_type next_utility;
 
 PlannedStmt* on_plan(Query* query, const char* text, int options, ParamListInfo parameters) {
-  return pg::boundary(
-      [&] { return executor::plan_behind_gate(query, text, options, parameters, planner::plan_statement); });
+  return pg::boundary([&] {
+    List* domain_checks = txn::domain_dependencies(query);
+    PlannedStmt* plan = executor::plan_behind_gate(query, text, options, parameters, planner::plan_statement);
+    plan->invalItems = list_concat(plan->invalItems, domain_checks);
+    return plan;
+  });
 }
 
 template <size_t kStep>

@@ -14,6 +14,7 @@
 #include "colocate/txn/injection.hpp"
 #include "colocate/txn/isolation.hpp"
 #include "colocate/txn/maintenance.hpp"
+#include "colocate/txn/serializable.hpp"
 #include "colocate/txn/stable_functions.hpp"
 
 extern "C" {
@@ -27,6 +28,7 @@ namespace {
 
 post_parse_analyze_hook_type next_analyze;
 object_access_hook_type next_object_access;
+needs_fmgr_hook_type next_needs_fmgr;
 fmgr_hook_type next_fmgr;
 emit_log_hook_type next_log;
 
@@ -93,16 +95,38 @@ void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int sub_
   if (next_object_access) next_object_access(access, catalog, object, sub_id, argument);
 }
 
-// PostgreSQL calls this around functions that have a SET clause.
+bool on_needs_fmgr(Oid function) {
+  return (next_needs_fmgr && next_needs_fmgr(function)) ||
+         pg::boundary([&] { return txn::is_stable_domain_check(function); });
+}
+
+void share_cut_for_call(FmgrHookEventType event, FmgrInfo* function) {
+  static std::vector<std::pair<FmgrInfo*, MemoryContext>> running;
+  if (event == FHET_START) {
+    if (!txn::needs_shared_cut(function->fn_oid)) return;
+    PushCopiedSnapshot(GetActiveSnapshot());
+    MemoryContext cut = txn::with_shared_cut(GetActiveSnapshot());
+    running.emplace_back(function, cut);
+  } else if (!running.empty() && running.back().first == function) {
+    MemoryContext cut = running.back().second;
+    running.pop_back();
+    MemoryContextDelete(cut);
+    if (event == FHET_END) PopActiveSnapshot();  // otherwise the rollback does
+  }
+}
+
+// PostgreSQL calls this around functions that have a SET clause, and those that on_needs_fmgr picks.
 void on_function_call(FmgrHookEventType event, FmgrInfo* function, Datum* state) {
   remote::settings_may_have_changed();
   if (next_fmgr) next_fmgr(event, function, state);
+  pg::boundary([&] { share_cut_for_call(event, function); });
 }
 
 void on_transaction_event(XactEvent event, void*) {
   pg::boundary([&] {
     switch (event) {
       case XACT_EVENT_PRE_COMMIT:
+        txn::catch_up_for_next_transaction();
         txn::before_commit();
         txn::unpin_all(false);
         return;
@@ -119,6 +143,7 @@ void on_transaction_event(XactEvent event, void*) {
       default: return;
     }
     txn::forget_isolation();
+    txn::forget_serializable();
     remote::settings_at_end(true, event != XACT_EVENT_ABORT);
   });
 }
@@ -145,9 +170,11 @@ void define_settings() {
 }  // namespace
 
 void start_with_cut(QueryDesc* query, int eflags, ExecutorStart_hook_type next) {
-  MemoryContext cut = eflags & EXEC_FLAG_EXPLAIN_ONLY ? nullptr : txn::before_query(query);
+  if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) != 0) return next(query, eflags);
+  MemoryContext cut = txn::before_query(query);
   next(query, eflags);
   if (cut != nullptr) MemoryContextSetParent(cut, query->estate->es_query_cxt);
+  txn::claim_own_rows(query);
 }
 
 void run_with_cut(const pg::Utility& utility) {
@@ -162,7 +189,10 @@ void run_with_cut(const pg::Utility& utility) {
       cut = txn::with_shared_cut(GetActiveSnapshot());
     }
   }
+  if (IsA(statement, CopyStmt)) txn::claim_own_rows(reinterpret_cast<const CopyStmt*>(statement));
+  const bool may_set_level = IsA(statement, TransactionStmt) || IsA(statement, VariableSetStmt);
   rest.run();
+  if (may_set_level) txn::catch_up_before_serializable();
   if (cut != nullptr) MemoryContextDelete(cut);
   if (snapshot != nullptr) txn::import_cut(snapshot);
 }
@@ -186,6 +216,7 @@ void install_transactions() {
   next_log = std::exchange(emit_log_hook, on_log);
   next_analyze = std::exchange(post_parse_analyze_hook, after_analysis);
   next_object_access = std::exchange(object_access_hook, on_object_access);
+  next_needs_fmgr = std::exchange(needs_fmgr_hook, on_needs_fmgr);
   next_fmgr = std::exchange(fmgr_hook, on_function_call);
   RegisterXactCallback(on_transaction_event, nullptr);
   RegisterSubXactCallback(on_subtransaction_event, nullptr);

@@ -9,12 +9,14 @@
 #include "colocate/pg/registry.hpp"
 #include "colocate/pg/writing.hpp"
 #include "colocate/remote/call.hpp"
+#include "colocate/txn/reference_copies.hpp"
 
 namespace colocate::executor {
 namespace {
 
 // No trigger fires and nothing is rechecked: the home node does both.
 void serve_reference_changes(remote::Request& request) {
+  txn::before_reference_write();
   ChangeReader reader;
   EState* state = reader.state();
   RowFinder finder(state);
@@ -134,6 +136,7 @@ class ReferenceWatcher final : public RowWatcher {
 }  // namespace
 
 RowWatcher* watch_reference_table() {
+  txn::before_reference_write();
   auto* watcher = pg::make<ReferenceWatcher>();
   pg::enlist(watchers, watcher, CurrentMemoryContext);
   return watcher;

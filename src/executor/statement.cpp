@@ -7,7 +7,6 @@
 #include "colocate/pg/names.hpp"
 #include "colocate/pg/walk.hpp"
 #include "colocate/pg/writing.hpp"
-#include "colocate/txn/isolation.hpp"
 
 namespace colocate::executor {
 namespace {
@@ -94,10 +93,7 @@ void list_scans(PlannedStmt* plan, List* scans, bool reads_own_rows, bool cursor
 
 void start_statement(QueryDesc* query, int eflags, ExecutorStart_hook_type next) {
   const PlannedStmt* plan = query->plannedstmt;
-  if (!pg::has_mark(plan, PlanMark::has_scans)) {
-    txn::check_own_rows(plan);
-    return next(query, eflags);
-  }
+  if (!pg::has_mark(plan, PlanMark::has_scans)) return next(query, eflags);
 
   if (XactReadOnly && plan->commandType == CMD_SELECT && (eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
     refuse_row_locks(plan);

@@ -29,7 +29,6 @@ struct {
   bool imported = false;
   bool exported = false;
   std::vector<NodeId> in_cut;
-  std::optional<NodeId> serializable_on;
 } transaction;
 
 bool is_clients_backend() { return MyBackendType == B_BACKEND && remote::served_session() == nullptr; }
@@ -51,30 +50,6 @@ void cut_repeatable_read(Snapshot statements) {
   if (!is_clients_backend()) return;
   if (statements != nullptr && statements->copied) advance_snapshot(statements, GetTransactionSnapshot());
   if (ActiveSnapshotSet()) advance_snapshot(GetActiveSnapshot(), GetTransactionSnapshot());
-}
-
-const remote::Service catch_up_service("await commits", [](remote::Request& request) {
-  remote::served::begin_own_transaction();
-  await_commits(request.body.get<CommitsInFlight>(), NIL);
-  await_leftovers();
-  CommitTransactionCommand();
-});
-
-void claim_for_serializable(NodeId node) {
-  if (transaction.serializable_on == node) return;
-  if (transaction.serializable_on) {
-    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-            errmsg("a serializable transaction cannot use rows on two nodes"),
-            errdetail("It needs rows on node %s and on node %s.",
-                      catalog::node_name(*transaction.serializable_on), catalog::node_name(node)),
-            errhint("Filter every table by the same distribution key, or use REPEATABLE READ."));
-  }
-  transaction.serializable_on = node;
-  if (node == catalog::this_node()) return;
-  // The node's first call takes the snapshot for good, so what the session has seen must be there by then.
-  remote::Link& link = remote::Link::to(node);
-  if (link.transaction.open || link.busy()) return;
-  remote::start_control(link, catch_up_service, remote::bytes_of(commits_in_flight(node)))->finish();
 }
 
 // A STABLE function's query has its caller's snapshot, which is then registered more than once. A fragment
@@ -158,25 +133,22 @@ bool needs_shared_cut(const Node* command) {
          command_calls_stable_reader(command);
 }
 
+bool needs_shared_cut(Oid function) {
+  return is_stable_domain_check(function) && !IsolationUsesXactSnapshot() && !IsInParallelMode() &&
+         (is_clients_backend() || remote::can_relay()) && has_other_nodes() && ActiveSnapshotSet() &&
+         !shared_cut(GetActiveSnapshot()) && is_stable_reader(function);
+}
+
 MemoryContext with_shared_cut(Snapshot snapshot) {
   MemoryContext memory = pg::new_context(CurrentMemoryContext, "colocate shared cut");
   pg::in_context(memory, [&] { share_cut(snapshot); });
   return memory;
 }
 
-void check_own_rows(const PlannedStmt* plan) {
-  if (!IsolationIsSerializable() || !is_clients_backend() || !has_other_nodes()) return;
-  for (const Oid relation : pg::each<Oid>(plan->relationOids)) {
-    if (catalog::table(relation).kind != catalog::TableKind::session)
-      claim_for_serializable(catalog::this_node());
-  }
-}
-
 void check_isolation(std::span<const NodeId> nodes) {
   if (!IsolationUsesXactSnapshot() || catalog::nodes().size() == 1) return;
   if (!IsolationIsSerializable() && !transaction.has_cut) cut_repeatable_read(nullptr);
   for (const NodeId node : nodes) {
-    if (IsolationIsSerializable()) claim_for_serializable(node);
     if (!transaction.has_cut ||
         std::find(transaction.in_cut.begin(), transaction.in_cut.end(), node) != transaction.in_cut.end()) {
       continue;
@@ -223,7 +195,6 @@ void import_cut(const char* snapshot) {
 
 void forget_isolation() {
   transaction.has_cut = transaction.imported = transaction.exported = false;
-  transaction.serializable_on.reset();
   if (remote::served_session() != nullptr) *remote::listing_of(MyProc).exported_snapshot = '\0';
 }
 

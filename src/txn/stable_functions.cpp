@@ -5,6 +5,7 @@
 #include "colocate/pg/scan.hpp"
 #include "colocate/pg/server.hpp"
 #include "colocate/pg/walk.hpp"
+#include "colocate/txn/domain_checks.hpp"
 
 extern "C" {
 #include "catalog/pg_language.h"
@@ -40,6 +41,8 @@ void refresh() {
     CacheRegisterRelcacheCallback([](Datum, Oid) { tables_changed = true; }, 0);
     return true;
   }();
+  static uint64 domains_seen = 0;
+  tables_changed |= std::exchange(domains_seen, domain_checks_version()) != domain_checks_version();
   if (std::exchange(tables_changed, false) || functions_changed) {
     writes_that_call.clear();
     for (auto& [hash, function] : functions) function.reads.reset();
@@ -110,8 +113,10 @@ Reads find_reads(const Function& function, pg::Vector<Oid>& visited) {
     if (word == ";") all.queries += std::exchange(in_statement, 0);
     loops |= word == "loop";
     Reads named = reads_of_name(word.data());
+    const pg::Vector<Oid> checks = checks_of_types_named(word.data());
     for (const auto& [hash, other] : functions) {
-      const Reads called = other.name == word ? find_reads(other, visited) : Reads{};
+      const bool is_called = other.name == word || std::ranges::count(checks, other.oid) > 0;
+      const Reads called = is_called ? find_reads(other, visited) : Reads{};
       if (called.queries > 0) named = {Reads::kMany, named.elsewhere || called.elsewhere};
     }
     in_statement = std::max(in_statement, named.queries);
@@ -141,8 +146,14 @@ Reads reads_of_function(Oid function) {
   return reads_of_hash(GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(function)));
 }
 
-Reads reads_of_expression(const void* expression) {
+Reads reads_of_functions(const pg::Vector<Oid>& called) {
   Reads sum;
+  for (const Oid function : called) sum += reads_of_function(function);
+  return sum;
+}
+
+Reads reads_of_expression(const void* expression) {
+  Reads sum = reads_of_functions(checks_of_casts(expression));
   pg::walk(expression, [&](Node* node, int) {
     const auto add = [](Oid function, void* reads) {
       *static_cast<Reads*>(reads) += reads_of_function(function);
@@ -178,6 +189,7 @@ Reads reads_of_writing(Oid root, bool with_defaults) {
   for (const Oid member : pg::each<Oid>(pg::table_and_descendants(root, AccessShareLock))) {
     Relation table = try_relation_open(member, AccessShareLock);
     if (table == nullptr) continue;
+    sum += reads_of_functions(checks_of_type(table->rd_rel->reltype));
     for (int i = 0; table->trigdesc != nullptr && i < table->trigdesc->numtriggers; ++i) {
       add(table->trigdesc->triggers[i].tgqual);
       sum += reads_of_function(table->trigdesc->triggers[i].tgfoid);
@@ -210,6 +222,28 @@ bool calls_stable_reader(const PlannedStmt* plan) {
     if (writing_reads_elsewhere(table)) return true;
   }
   return false;
+}
+
+List* domain_dependencies(const Query* query) {
+  List* items = NIL;
+  if (!catalog::active()) return items;
+  for (const Oid function : checks_of_casts(query)) {
+    auto* item = makeNode(PlanInvalItem);
+    item->cacheId = PROCOID;
+    item->hashValue = GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(function));
+    items = lappend(items, item);
+  }
+  return items;
+}
+
+bool is_stable_domain_check(Oid function) {
+  return function >= FirstNormalObjectId && catalog::active() && is_domain_check(function) &&
+         func_volatile(function) == PROVOLATILE_STABLE;
+}
+
+bool is_stable_reader(Oid function) {
+  refresh();
+  return reads_of_function(function).elsewhere;
 }
 
 bool command_calls_stable_reader(const Node* command) {

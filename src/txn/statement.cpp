@@ -5,6 +5,7 @@
 #include "colocate/remote/participants.hpp"
 #include "colocate/txn/isolation.hpp"
 #include "colocate/txn/one_round_cut.hpp"
+#include "colocate/txn/serializable.hpp"
 #include "colocate/txn/shared_cut.hpp"
 
 extern "C" {
@@ -96,6 +97,7 @@ class CoordinatedStatement final : public StampedStatement {
 
   remote::Call* start(NodeId node, const remote::Service& service, Access access,
                       std::string_view request) override {
+    claim_for_serializable(node);
     if (one_round_ != nullptr) {
       if (access == Access::read && node != catalog::this_node())
         return one_round_->start(node, service, request);
@@ -107,6 +109,7 @@ class CoordinatedStatement final : public StampedStatement {
   }
 
   remote::Call* start_here(LocalRead read, std::string_view request) override {
+    claim_for_serializable(catalog::this_node());
     return one_round_ ? one_round_->start_here(read, request) : StampedStatement::start_here(read, request);
   }
 
@@ -132,6 +135,7 @@ void serve_begin(remote::Request& request) {
   const auto begin = request.body.get<Begin>();
   pg::Vector<NodeId> nodes;
   while (!request.body.empty()) nodes.push_back(request.body.get<NodeId>());
+  for (const NodeId node : nodes) claim_for_serializable(node);
 
   CommandCounterIncrement();
   SnapshotData snapshot{};

@@ -12,13 +12,13 @@ MemoryContext before_query(QueryDesc* query);
 
 // Whether a utility command evaluates STABLE functions outside any query, and so needs a shared cut for them.
 bool needs_shared_cut(const Node* command);
+bool needs_shared_cut(Oid function);  // the same, for a call in a domain's check
 
 // Shares a cut (shared_cut.hpp) for as long as the returned context lasts.
 MemoryContext with_shared_cut(Snapshot snapshot);
 
-// Raises an error unless a transaction above READ COMMITTED can keep its promise on `nodes`.
+// Raises an error if the transaction keeps one snapshot, and that does not cover `nodes`.
 void check_isolation(std::span<const NodeId> nodes);
-void check_own_rows(const PlannedStmt* plan);  // the same, for a plan that calls no node
 
 // pg_export_snapshot is about to run: makes the nodes export their parts of the cut too.
 void export_cut();

@@ -9,6 +9,13 @@
 namespace colocate::txn {
 
 bool calls_stable_reader(const PlannedStmt* plan);
+bool is_stable_reader(Oid function);
+
+// PostgreSQL leaves the functions in domains' checks out of a plan's invalItems. Call before planning.
+List* domain_dependencies(const Query* query);
+
+// Such a function also runs outside any query, for a parameter or a PL/pgSQL variable.
+bool is_stable_domain_check(Oid function);
 
 // In the arguments of CALL and EXECUTE, or in what COPY FROM runs for each row.
 bool command_calls_stable_reader(const Node* command);
