@@ -16,3 +16,23 @@ SELECT count(*) FROM (SELECT item * 1.0 AS n FROM fact EXCEPT SELECT item * 1.00
 SELECT count(*) FROM (SELECT item, generate_series(1, item) AS n FROM fact) s WHERE n % 2 = 0;
 CREATE VIEW counts WITH (security_barrier) AS SELECT * FROM fact WHERE upper(lower(kind)) = 'COUNT';
 SELECT count(*) FROM counts WHERE value::int > 4;
+
+-- A condition on a parameter keeps its cast from failing.
+CREATE TABLE label (value text, item int);
+SELECT create_distributed_table('label', 'value');
+INSERT INTO label VALUES ('one', 1);
+SET colocate.enable_repartition_joins = on;
+PREPARE alone (text) AS SELECT count(*) FROM fact WHERE $1 ~ '^[0-9]+$' AND item = $1::int;
+PREPARE joined (text) AS SELECT count(*) FROM fact f JOIN label l USING (item) WHERE $1 <> '' AND l.item = $1::int;
+PREPARE outer_joined (text) AS SELECT count(*) FROM fact f LEFT JOIN label USING (item) WHERE $1 <> '' AND item = $1::int;
+PREPARE changed (text) AS UPDATE fact SET kind = kind WHERE $1 <> '' AND item = $1::int;
+PREPARE added (text) AS INSERT INTO fact SELECT $1::int WHERE $1 <> '';
+EXECUTE added('');
+EXECUTE alone('x');
+EXECUTE joined('');
+EXECUTE outer_joined('');
+EXECUTE changed('');
+EXECUTE alone('1');
+EXECUTE joined('1');
+EXECUTE outer_joined('1');
+EXECUTE changed('1');

@@ -125,6 +125,9 @@ class InnerJoins {
     List* items = NIL;
     flatten(item, &items);
     all_ = list_copy(pending_);
+    for (auto* conjunct : pg::each<Node>(pending_)) {
+      if (items != NIL && is_gate(conjunct)) gates_ = lappend(gates_, conjunct);
+    }
     for (auto* next : pg::each<Node>(items)) add(next);
     while (attach_dependent() || join_colocated() || join_copy(true) || join_cheapest(true) ||
            join_copy(false) || join_cheapest(false)) {
@@ -136,6 +139,13 @@ class InnerJoins {
   }
 
  private:
+  // A condition on no row goes before each table's own, since `$1 <> ''` may be what makes `id = $1::int`
+  // safe.
+  static bool is_gate(Node* conjunct) {
+    return !is_correlated(conjunct) && !checkExprHasSubLink(conjunct) &&
+           !contain_volatile_functions(conjunct) && is_shippable(conjunct);
+  }
+
   void flatten(Node* item, List** items) {
     const auto* join = pg::try_cast<JoinExpr>(item);
     if (const auto* list = pg::try_cast<FromExpr>(item)) {
@@ -158,9 +168,16 @@ class InnerJoins {
     const auto* join = pg::try_cast<JoinExpr>(item);
     const bool filters_left = join != nullptr && join->jointype == JOIN_LEFT;
     parts_.push_back(
-        join ? place_outer_join(scope_, join,
-                                filters_left ? take_filters(&pending_, pg::entries_under(join->larg)) : NIL)
+        join ? place_outer_join(
+                   scope_, join,
+                   filters_left
+                       ? list_concat(pg::copy(gates_), take_filters(&pending_, pg::entries_under(join->larg)))
+                       : NIL)
              : place_entry(scope_, pg::node_cast<RangeTblRef>(item)->rtindex, all_));
+    for (auto* gate : pg::each<Node>(gates_)) {
+      parts_.back().filter(pg::copy(gate));
+      pending_ = list_delete_ptr(pending_, gate);
+    }
     absorb(parts_.back());
     for (auto* conjunct : pg::each<Node>(pending_)) {
       if (Node* filter = implied_filter(conjunct, parts_.back().entries)) parts_.back().filter(filter);
@@ -325,6 +342,7 @@ class InnerJoins {
   List* pending_;
   List* all_ = NIL;
   List* dependents_ = NIL;
+  List* gates_ = NIL;
   pg::Vector<Part> parts_;
 };
 

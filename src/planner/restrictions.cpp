@@ -19,9 +19,12 @@ constexpr size_t kMaxPins = 10000;
 // In `$1 ~ '^[0-9]+$' AND key = $1::int`, the cast must not run before the test has passed.
 bool is_guarded(const Level* level, const Node* expression) {
   if (pg::is<Param>(expression) || pg::is<Const>(expression) || pg::is<ArrayExpr>(expression)) return false;
-  return pg::any_of<Param>(expression, [level](const Param* input) {
-    for (auto* conjunct : pg::each<Node>(pg::conjuncts_of(level->query->jointree->quals))) {
-      const auto is_input = [input](const Param* tested) { return equal(tested, input); };
+  if (!pg::any_of<Param>(expression, [](const Param*) { return true; })) return false;
+  List* conditions = pg::conjuncts_of(level->query->jointree->quals);
+  for (const List* conjuncts : level->conjuncts) conditions = list_concat_unique_ptr(conditions, conjuncts);
+  return pg::any_of<Param>(expression, [conditions](const Param* input) {
+    const auto is_input = [input](const Param* tested) { return equal(tested, input); };
+    for (auto* conjunct : pg::each<Node>(conditions)) {
       if (!is_correlated(conjunct) && pg::any_of<Param>(conjunct, is_input)) return true;
     }
     return false;
