@@ -125,6 +125,7 @@ class Applications(ClusterTestCase):
         before = self.sql(r"\d item")
         self.sql("DROP TABLE item")
         self.create_items(14000)
+        self.sql("VACUUM item")  # or autovacuum could change the size between two readings
         self.assertEqual(self.sql(r"\d item"), before)
         self.assertIn("|16 MB|", self.sql(r"\dt+ item"))
         self.assertEqual(self.sql("SELECT citus_table_size('item') = pg_table_size('item')"), "t")

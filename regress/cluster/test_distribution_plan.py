@@ -110,6 +110,32 @@ class DistributionPlan(ClusterTestCase):
         self.assertEqual(self.tables("reference"), ["city", "country"])
         self.assert_same_rows(after="DELETE FROM hotel WHERE id = 'h1'; DELETE FROM room WHERE id = 2")
 
+    def test_triggers_of_partitions_stay_quiet_and_keys_keep_their_trimmings(self):
+        self.distribute("""
+            CREATE TABLE shop (id int PRIMARY KEY);
+            CREATE TABLE till (id int PRIMARY KEY WITH (fillfactor = 70), shop int REFERENCES shop);
+            CREATE TABLE sale (till int REFERENCES till, edits int) PARTITION BY LIST (till);
+            CREATE TABLE sale_1 PARTITION OF sale FOR VALUES IN (1);
+            CREATE TABLE sale_2 PARTITION OF sale DEFAULT;
+            CREATE FUNCTION edit() RETURNS trigger LANGUAGE plpgsql
+              AS 'BEGIN NEW.edits = OLD.edits + 1; RETURN NEW; END';
+            CREATE TRIGGER shared BEFORE UPDATE ON sale FOR EACH ROW EXECUTE FUNCTION edit();
+            CREATE TRIGGER own BEFORE UPDATE ON sale_1 FOR EACH ROW EXECUTE FUNCTION edit();
+            ALTER TABLE sale_2 DISABLE TRIGGER shared;
+            ALTER TABLE till CLUSTER ON till_pkey;
+            COMMENT ON INDEX till_pkey IS 'index';
+            COMMENT ON CONSTRAINT till_pkey ON till IS 'key';
+            COMMENT ON CONSTRAINT sale_till_fkey ON sale IS 'till''s';
+            INSERT INTO shop VALUES (1); INSERT INTO till VALUES (1, 1), (2, 1); INSERT INTO sale VALUES (1, 0), (2, 0)
+            """, "'shop'")
+        self.assert_same_rows(after="UPDATE sale SET edits = edits")
+        self.assertEqual(self.rows("""
+            SELECT reloptions, indisclustered, obj_description(oid, 'pg_class'),
+                   ARRAY(SELECT obj_description(oid, 'pg_constraint') FROM pg_constraint
+                         WHERE (conrelid::regclass::text, contype) IN (('till', 'p'), ('sale', 'f')) ORDER BY 1)
+            FROM pg_class JOIN pg_index ON indexrelid = oid WHERE relname = 'till_pkey'"""),
+                         [(["fillfactor=70"], True, "index", ["key", "till's"])])
+
     def test_owner_needs_no_superuser(self):
         self.cluster.create_database("owned")
         self.home.sql("CREATE ROLE planner LOGIN; GRANT CREATE ON SCHEMA public TO planner", "owned")

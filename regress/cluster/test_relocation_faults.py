@@ -73,6 +73,7 @@ class Phases(StoppingTestCase):
             self.inject(fault)
             job = self.copying()
             self.home.rows("SELECT colocate.cancel_job(%s)", [job])
+            self.home.rows("SELECT colocate.throttle_job(%s, 0)", [job])
         else:
             self.inject(fault)
             job = self.start(MOVE)

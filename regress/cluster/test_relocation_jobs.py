@@ -48,7 +48,7 @@ class Jobs(ItemTestCase):
 
         job, blocker = self.before_the_switch()
         check()
-        self.home.rows("SELECT colocate.throttle_job(%s, 8192)", [job])
+        self.home.rows("SELECT colocate.throttle_job(%s, 4096)", [job])
         blocker.commit()
         self.await_job(job, "phase = 'cleaning up'")
         check()
@@ -247,7 +247,7 @@ class Program(ItemTestCase):
 
         job = self.colocate("distribute", "item", "--reference", "--no-wait", "--rate", SLOW).strip()
         self.assertRegex(self.colocate("jobs"), "replicate item +running")
-        self.colocate("jobs", job, "--cancel")
+        self.colocate("jobs", job, "--cancel", "--rate", "0")
         self.assertIn("cancelled", self.colocate("jobs", job, status=1))
         self.colocate("distribute", "item", "--undo")
         self.colocate("distribute", "item", "--key", "id", "--shard-count", "2")

@@ -4,12 +4,12 @@ from .relocations import RelocationTestCase
 ROWS = 6000
 TABLE = f"""
 DROP TABLE IF EXISTS item;
-CREATE TABLE item (id int PRIMARY KEY, code int, body text, UNIQUE (id, code));
+CREATE TABLE item (id int PRIMARY KEY, code int, body text, UNIQUE (id, code)) WITH (autovacuum_enabled = off);
 INSERT INTO item SELECT i, i, repeat('x', 200) FROM generate_series(1, {ROWS}) i;
 SELECT create_distributed_table('item', 'id', shard_count => 4);
 """
 MOVE = "SELECT colocate.move_shard(min(shard_id), 2) FROM colocate.shards"
-SLOW = "32kB"
+SLOW = "4kB"  # a shard then takes over a minute, so no job ends before its test acts
 
 
 class ItemTestCase(RelocationTestCase):
@@ -40,7 +40,7 @@ class ItemTestCase(RelocationTestCase):
 
     def cleaning_up(self):
         job, blocker = self.before_the_switch()
-        self.home.rows("SELECT colocate.throttle_job(%s, 32768)", [job])
+        self.home.rows("SELECT colocate.throttle_job(%s, 4096)", [job])
         blocker.commit()
         self.await_job(job, "bytes_reusable > 0")
         return job

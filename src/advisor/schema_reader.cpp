@@ -7,7 +7,9 @@
 #include "colocate/pg/scan.hpp"
 
 extern "C" {
+#include "access/reloptions.h"
 #include "catalog/pg_rewrite.h"
+#include "commands/comment.h"
 #include "utils/ruleutils.h"
 }
 
@@ -59,6 +61,32 @@ void read_columns(Relation relation, design::Table& table) {
   }
 }
 
+// Each of these statements starts a line.
+const char* comment_sql(Oid catalog, Oid object, const char* kind, const char* name) {
+  const char* comment = GetComment(object, catalog, 0);
+  return comment ? psprintf("\nCOMMENT ON %s %s IS %s;", kind, name, quote_literal_cstr(comment)) : "";
+}
+
+const char* constraint_comment_sql(Oid constraint, Oid relid, const char* name_sql) {
+  return comment_sql(ConstraintRelationId, constraint, "CONSTRAINT",
+                     psprintf("%s ON %s", name_sql, pg::qualified_name(relid)));
+}
+
+// The definition of a primary or unique key leaves these out.
+const char* index_options_sql(Oid index) {
+  HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(index));
+  if (!HeapTupleIsValid(tuple)) return "";
+  bool none = false;
+  const Datum stored = SysCacheGetAttr(RELOID, tuple, Anum_pg_class_reloptions, &none);
+  List* options = none ? NIL : untransformRelOptions(stored);
+  ReleaseSysCache(tuple);
+  if (options == NIL) return "";
+  const char* settings = pg::join(pg::each<DefElem>(options), ", ", [](DefElem* option) {
+    return psprintf("%s = %s", quote_identifier(option->defname), quote_literal_cstr(defGetString(option)));
+  });
+  return psprintf("\nALTER INDEX %s SET (%s);", pg::qualified_name(index), settings);
+}
+
 void read_index(Oid oid, const pg::HashMap<Oid, Oid>& constraints, design::Table& table) {
   using Kind = design::Index::Kind;
   HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(oid));
@@ -76,9 +104,17 @@ void read_index(Oid oid, const pg::HashMap<Oid, Oid>& constraints, design::Table
     index.kind = form->indisprimary ? Kind::primary : form->indisunique ? Kind::unique : Kind::exclusion;
     index.definition_sql =
         TextDatumGetCString(DirectFunctionCall1(pg_get_constraintdef, ObjectIdGetDatum(constraint->second)));
+    index.extras_sql = constraint_comment_sql(constraint->second, table.oid, index.name_sql.c_str());
+    if (form->indisunique) index.extras_sql += index_options_sql(oid);
   } else if (form->indisunique) {
     index.kind = Kind::unique_index;
     index.definition_sql = pg_get_indexdef_string(oid);
+  }
+  if (index.kind != Kind::plain) {
+    index.extras_sql += comment_sql(RelationRelationId, oid, "INDEX", pg::qualified_name(oid));
+    if (form->indisclustered)
+      index.extras_sql +=
+          psprintf("\nALTER TABLE %s CLUSTER ON %s;", table.sql.c_str(), index.name_sql.c_str());
   }
   ReleaseSysCache(tuple);
 }
@@ -108,6 +144,7 @@ void read_foreign_key(const pg::Row& row, design::ForeignKey& key) {
   key.deferrable = form.condeferrable;
   key.deferred = form.condeferred;
   key.validated = form.convalidated;
+  key.extras_sql = constraint_comment_sql(form.oid, form.conrelid, key.name_sql.c_str());
 }
 
 bool is_own_foreign_key(const FormData_pg_constraint& form) {
@@ -139,25 +176,46 @@ void read_keys(Relation relation, const Reading& reading, design::Table& table) 
                                OidIsValid(RelationGetReplicaIndex(relation));
 }
 
-void read_reactions(Relation relation, design::Table& table) {
+void read_own_reactions(Relation relation, design::Table& table) {
+  pg::Vector<const char*> disable;
+  pg::Vector<const char*> enable;
   const auto add = [&](const char* kind, const char* name, char mode) {
     if (mode != TRIGGER_FIRES_ON_ORIGIN && mode != TRIGGER_FIRES_ALWAYS) return;
-    design::Reaction& reaction = table.reactions.emplace_back();
-    reaction.disable_sql = psprintf("DISABLE %s %s", kind, quote_identifier(name));
-    reaction.enable_sql = psprintf("ENABLE %s%s %s", mode == TRIGGER_FIRES_ALWAYS ? "ALWAYS " : "", kind,
-                                   quote_identifier(name));
+    disable.push_back(psprintf("DISABLE %s %s", kind, quote_identifier(name)));
+    enable.push_back(psprintf("ENABLE %s%s %s", mode == TRIGGER_FIRES_ALWAYS ? "ALWAYS " : "", kind,
+                              quote_identifier(name)));
   };
   for (int i = 0; relation->trigdesc != nullptr && i < relation->trigdesc->numtriggers; ++i) {
     const Trigger& trigger = relation->trigdesc->triggers[i];
     if (!trigger.tgisinternal && TRIGGER_FOR_UPDATE(trigger.tgtype))
       add("TRIGGER", trigger.tgname, trigger.tgenabled);
   }
-  if (relation->rd_rules == nullptr) return;
-  pg::scan(RewriteRelationId, RewriteRelRulenameIndexId, {pg::oid_is(Anum_pg_rewrite_ev_class, table.oid)},
-           [&](const pg::Row& row) {
-             const auto& rule = row.as<FormData_pg_rewrite>();
-             if (rule.ev_type - '0' == CMD_UPDATE) add("RULE", NameStr(rule.rulename), rule.ev_enabled);
-           });
+  const Oid relid = RelationGetRelid(relation);
+  if (relation->rd_rules != nullptr) {
+    pg::scan(RewriteRelationId, RewriteRelRulenameIndexId, {pg::oid_is(Anum_pg_rewrite_ev_class, relid)},
+             [&](const pg::Row& row) {
+               const auto& rule = row.as<FormData_pg_rewrite>();
+               if (rule.ev_type - '0' == CMD_UPDATE) add("RULE", NameStr(rule.rulename), rule.ev_enabled);
+             });
+  }
+  if (disable.empty()) return;
+  // A partition's copy of a trigger has a mode of its own.
+  const auto statement = [&](const pg::Vector<const char*>& changes) {
+    return psprintf("ALTER TABLE %s%s %s;", relation->rd_rel->relhassubclass ? "ONLY " : "",
+                    pg::qualified_name(relid), pg::join(changes, ", ", std::identity()));
+  };
+  design::Reaction& reaction = table.reactions.emplace_back();
+  reaction.disable_sql = statement(disable);
+  reaction.enable_sql = statement(enable);
+}
+
+void read_reactions(design::Table& table) {
+  for (Oid member : pg::each<Oid>(find_all_inheritors(table.oid, NoLock, nullptr))) {
+    Relation relation = try_relation_open(member, AccessShareLock);
+    if (relation == nullptr) continue;
+    read_own_reactions(relation, table);
+    relation_close(relation, AccessShareLock);
+  }
 }
 
 // On this node, with its partitions.
@@ -181,7 +239,7 @@ void read_table(const Reading& reading, design::Table& table) {
   table.has_row_security = relation->rd_rel->relrowsecurity;
   read_columns(relation, table);
   read_keys(relation, reading, table);
-  read_reactions(relation, table);
+  read_reactions(table);
   if (const auto placement = catalog::read_placement(table.oid)) {
     table.placement = placement->kind == catalog::TableKind::reference ? design::Placement::reference
                                                                        : design::Placement::distributed;

@@ -165,7 +165,7 @@ class Planner {
       enable.push_back(reaction.enable_sql);
     }
     if (!disable.empty()) {
-      add(alter_table(table, join(disable, ", ")), "Filling the key must not fire triggers or rules.");
+      add(join(disable, "\n"), "Filling the key must not fire triggers or rules.");
     }
     for (size_t source : sources) {
       const ForeignKey& link = table.foreign_keys[source];
@@ -175,7 +175,7 @@ class Planner {
     if (placeholder) {
       add(*placeholder, "Some rows of " + table.label + " lead to no tenant. They share a placeholder key.");
     }
-    if (!enable.empty()) add(alter_table(table, join(enable, ", ")), "The key is filled.");
+    if (!enable.empty()) add(join(enable, "\n"), "The key is filled.");
     if (null_keys_.contains(id)) return;
     std::vector<std::string> required;
     for (size_t column : key)

@@ -158,7 +158,7 @@ std::string add_foreign_key(const Schema& schema, TableId table, const ForeignKe
   if (!key.set_on_delete.empty()) sql += " (" + column_list(child, key.set_on_delete) + ")";
   if (key.deferrable) sql += key.deferred ? " DEFERRABLE INITIALLY DEFERRED" : " DEFERRABLE";
   if (!key.validated) sql += " NOT VALID";
-  return alter_table(child, sql);
+  return alter_table(child, sql) + key.extras_sql;
 }
 
 Columns with_key(const Design& design, TableId table, const Columns& columns) {
@@ -199,7 +199,7 @@ std::string widen_index(const Design& design, TableId table, const Index& index,
   if (index.is_replica_identity && !null_keys) {
     statements.push_back(alter_table(owner, "REPLICA IDENTITY USING INDEX " + index.name_sql));
   }
-  return join(statements, "\n");
+  return join(statements, "\n") + index.extras_sql;
 }
 
 std::string uniqueness_change(const Design& design, TableId table, const Index& index) {

@@ -32,6 +32,7 @@ struct Index {
   std::string definition_sql;  // of the constraint, or else the CREATE INDEX; empty for a plain index
   bool serves_lookups = true;  // valid, and covers every row
   bool is_replica_identity = false;
+  std::string extras_sql;  // statements that give it back its comments, options and CLUSTER mark
 };
 
 enum class Action { no_action, forbid, cascade, set_null, set_default };  // forbid is RESTRICT
@@ -48,9 +49,10 @@ struct ForeignKey {
   bool deferrable = false;
   bool deferred = false;
   bool validated = true;
+  std::string extras_sql;  // the statement that gives it back its comment
 };
 
-// A trigger or rule that an UPDATE would fire, as two ALTER TABLE subcommands.
+// The triggers and rules of a table, or of one of its partitions, that an UPDATE would fire.
 struct Reaction {
   std::string disable_sql;
   std::string enable_sql;
