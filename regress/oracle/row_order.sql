@@ -111,6 +111,13 @@ CREATE TRIGGER seats BEFORE INSERT ON guest FOR EACH ROW EXECUTE FUNCTION seat()
 INSERT INTO guest SELECT generate_series(8, 1, -1);
 SELECT * FROM guest ORDER BY place;
 
+-- Each row is stored once, whatever else its statement reads.
+SET colocate.enable_repartition_joins = on;
+INSERT INTO guest SELECT generate_series(1, 4) RETURNING place, (SELECT count(*) FROM basket WHERE shop = party);
+INSERT INTO guest SELECT generate_series(1, 4)
+RETURNING (SELECT max(entry) > 0 FROM audit LEFT JOIN "Trail" ON "Step" = entry WHERE entry > party);
+SELECT count(*) FROM guest;
+
 -- Two serials stay in step.
 CREATE TABLE receipt (shop int, a serial, b bigserial);
 SELECT create_distributed_table('receipt', 'shop');

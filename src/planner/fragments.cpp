@@ -65,6 +65,15 @@ bool names_its_node(const Query* query) {
   });
 }
 
+// An INSERT of one row runs on its owner alone. What else it reads is there too, or is brought there.
+Pins owner_of_row(const Query* insert) {
+  const Placement target = placement_of(insert, insert->resultRelation);
+  Pins owner{target.group, {Pin{}}, target.key};
+  for (const catalog::KeyColumn& column : target.key)
+    owner.pins[0].push_back({inserted_expression(insert, column.attnum), false});
+  return owner;
+}
+
 // The entries that every row of the item needs a row of.
 Relids required_entries(const Node* item) {
   if (const auto* join = pg::try_cast<JoinExpr>(item)) {
@@ -102,7 +111,7 @@ class ScanBuilder {
   List* arguments = NIL;
 
   // `depth` counts the levels between `query` and the scan's own.
-  Fragment* build(Query* query, GroupId group, int depth) {
+  Fragment* build(Query* query, GroupId group, int depth, bool per_row = false) {
     check_stack_depth();
     const Restrictions before(query);
     for (const Restrictions::Leaf& leaf : before.leaves()) {
@@ -110,7 +119,8 @@ class ScanBuilder {
     }
     cut_moves(query);
     Fragment* fragment = Fragment::create();
-    const auto pins = names_its_node(query) ? std::nullopt : Restrictions(query).pins();
+    auto pins = names_its_node(query) ? std::nullopt : Restrictions(query).pins();
+    if (per_row && catalog::group(group).nodes.size() > 1) pins = owner_of_row(query);
     fragment->targets = targets_for(group, pins);
     fragment->inputs = take_inputs(query, depth);
     pg::remove_view_entries(query);
@@ -307,7 +317,7 @@ class Assembler {
     const Columns columns(source);
     ScanBuilder builder(sizes_);
     auto* scan = executor::Scan::create();
-    scan->fragment = builder.build(source, move.source_group, 0);
+    scan->fragment = builder.build(source, move.source_group, 0, move.per_row);
     scan->order = move.order;
     scan->sets_tag = move.sets_tag;
     scan->per_row = move.per_row;
