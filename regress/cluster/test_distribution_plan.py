@@ -136,6 +136,16 @@ class DistributionPlan(ClusterTestCase):
             FROM pg_class JOIN pg_index ON indexrelid = oid WHERE relname = 'till_pkey'"""),
                          [(["fillfactor=70"], True, "index", ["key", "till's"])])
 
+    def test_views_with_rules_of_their_own(self):
+        self.distribute("""
+            CREATE TABLE shop (id int PRIMARY KEY);
+            CREATE TABLE till (id int PRIMARY KEY, shop int NOT NULL REFERENCES shop);
+            CREATE TABLE sale (id int PRIMARY KEY, till int NOT NULL REFERENCES till);
+            INSERT INTO shop VALUES (1); INSERT INTO till VALUES (1, 1); INSERT INTO sale VALUES (1, 1);
+            CREATE VIEW sales AS SELECT sale.id, shop FROM sale JOIN till ON till.id = till;
+            CREATE RULE "Announce" AS ON UPDATE TO sales DO INSTEAD NOTIFY sales""", "'shop'")
+        self.assertEqual(len([why for _, why in self.steps if why.startswith("sales keeps its rows")]), 1)
+
     def test_owner_needs_no_superuser(self):
         self.cluster.create_database("owned")
         self.home.sql("CREATE ROLE planner LOGIN; GRANT CREATE ON SCHEMA public TO planner", "owned")

@@ -110,7 +110,9 @@ void group_by_used_columns(Query* query) {
 
 Query* query_of(Oid view) {
   Relation relation = relation_open(view, AccessShareLock);
-  Query* query = pg::copy(pg::nth<Query>(relation->rd_rules->rules[0]->actions, 0));
+  const std::span rules(relation->rd_rules->rules, relation->rd_rules->numLocks);
+  const RewriteRule* definition = *std::ranges::find(rules, CMD_SELECT, &RewriteRule::event);
+  Query* query = pg::copy(pg::nth<Query>(definition->actions, 0));
   relation_close(relation, NoLock);
   AcquireRewriteLocks(query, false, false);
   return query;
