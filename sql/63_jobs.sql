@@ -15,6 +15,7 @@ CREATE TABLE colocate.catalog_job (
   error_code text,
   error text,
   error_detail text,
+  search_path text NOT NULL,
   description text NOT NULL,
   phase text DEFAULT 'starting',
   progress float8 NOT NULL DEFAULT 0,

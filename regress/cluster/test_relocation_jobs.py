@@ -150,6 +150,20 @@ class Jobs(ItemTestCase):
         self.assertEqual(self.value("SELECT count(*) FROM colocate.jobs"), jobs)
         self.assert_intact([2, 1, 2, 2])
 
+    def test_the_functions_of_an_index_get_the_callers_search_path(self):
+        self.addCleanup(self.home.sql, 'DROP SCHEMA "My tools" CASCADE')
+        self.home.sql(f"""
+            CREATE SCHEMA "My tools";
+            SET search_path = public, "My tools";
+            CREATE FUNCTION "My tools".half(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1 / 2';
+            CREATE FUNCTION "My tools".quarter(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT half(half($1))';
+            CREATE INDEX ON item (quarter(code));
+            SELECT colocate.start_job($${MOVE}$$); SELECT colocate.wait_for_job();
+            SELECT colocate.start_job($$SELECT undistribute_table('item')$$); SELECT colocate.wait_for_job();
+            SELECT create_distributed_table_concurrently('item', 'id', shard_count => 4);
+            DROP FUNCTION quarter CASCADE""")
+        self.assert_intact([1, 1, 2, 2])
+
     def test_cancelling_undoes_the_copy(self):
         job = self.copying()
         worker = self.cluster.workers[0]

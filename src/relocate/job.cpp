@@ -26,7 +26,8 @@ enum JobColumn {
   kRecord,
   kErrorCode,
   kError,
-  kErrorDetail
+  kErrorDetail,
+  kSearchPath
 };
 
 std::string_view bytes_in(Datum value) {
@@ -56,7 +57,8 @@ std::optional<Job> find_job(const char* index, std::initializer_list<pg::Match> 
               .record = bytes_in(row[kRecord].value),
               .error_code = row.string(kErrorCode),
               .error = row.string(kError),
-              .error_detail = row.string(kErrorDetail)};
+              .error_detail = row.string(kErrorDetail),
+              .search_path = row.string(kSearchPath)};
   };
   Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
   pg::scan(catalog::metadata_relation("catalog_job"), catalog::metadata_relation(index), matches, found,
@@ -68,6 +70,13 @@ std::optional<Job> find_job(const char* index, std::initializer_list<pg::Match> 
 pg::Vector<remote::SqlResult> on_home(remote::Access access, const char* sql,
                                       std::initializer_list<const char*> parameters) {
   return remote::run_sql(std::span(&kHomeNode, 1), access, remote::RunAs::superuser, sql, parameters);
+}
+
+// Without "$user" and the temporary schema, which would mean something else to the job.
+const char* resolved_search_path() {
+  pg::Vector<Oid> schemas(fetch_search_path_array(nullptr, 0));
+  fetch_search_path_array(schemas.data(), static_cast<int>(schemas.size()));
+  return pg::join(schemas, ", ", [](Oid schema) { return quote_identifier(get_namespace_name(schema)); });
 }
 
 }  // namespace
@@ -149,14 +158,16 @@ std::optional<int64> insert_job(remote::Access access, const char* description,
   });
   const auto results =
       on_home(access,
-              "INSERT INTO colocate.catalog_job (owner, description, bytes_per_second, steps, weights) "
+              "INSERT INTO colocate.catalog_job "
+              "  (owner, description, bytes_per_second, steps, weights, search_path) "
               "SELECT $1::oid, $2::text, $3::bigint * 1024, coalesce(array_agg(decode(step, 'hex')), '{}'), "
-              "       coalesce(array_agg(weight), '{}') "
+              "       coalesce(array_agg(weight), '{}'), $6::text "
               "FROM (SELECT step, (bytes + 1) / sum(bytes + 1) OVER () AS weight "
               "      FROM unnest($4::text[], $5::float8[]) AS s (step, bytes)) AS steps "
               "ON CONFLICT DO NOTHING RETURNING job_id",
               {pg::to_text(GetUserId()), description, pg::to_text(relocation_rate_kilobytes),
-               psprintf("{%s}", encoded), psprintf("{%s}", pg::join(step_bytes, ",", pg::to_text))});
+               psprintf("{%s}", encoded), psprintf("{%s}", pg::join(step_bytes, ",", pg::to_text)),
+               resolved_search_path()});
   if (results.front().rows.empty()) return std::nullopt;
   return strtoll(results.front().rows.front().front(), nullptr, 10);
 }

@@ -4,6 +4,7 @@
 #include "colocate/relocate/locks.hpp"
 #include "colocate/relocate/online.hpp"
 #include "colocate/remote/report.hpp"
+#include "colocate/remote/session.hpp"
 #include "colocate/remote/sql.hpp"
 #include "colocate/txn/maintenance.hpp"
 #include "colocate/txn/snapshot_hold.hpp"
@@ -45,7 +46,12 @@ void override_settings() {
 // Does the next thing that the job needs. Returns false once it has ended.
 bool advance() {
   std::optional<Job> job;
-  in_transaction([&] { job = catalog::active() ? active_job() : std::nullopt; });
+  in_transaction([&] {
+    job = catalog::active() ? active_job() : std::nullopt;
+    // The job's own SQL, which runs as a superuser, sets a path of its own.
+    if (job) SetConfigOption("search_path", job->search_path, PGC_SUSET, PGC_S_SESSION);
+    remote::settings_may_have_changed();
+  });
   if (!job || job->state != "running") return false;
   if (job->stage == Stage::switched) {
     verify_switch(*job);

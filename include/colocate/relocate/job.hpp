@@ -40,6 +40,7 @@ struct Job {
   const char* error_code;
   const char* error;
   const char* error_detail;
+  const char* search_path;  // the submitter's, which the functions of an index may rely on
 
   bool active() const { return state == "running" || state == "halted"; }
   Relocation relocation() const;
