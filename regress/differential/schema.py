@@ -14,7 +14,9 @@ VALUES = {
     "bool": ["true", "false"],
     "mood": ["'sad'", "'calm'", "'glad'"],
 }
-SHARED_OBJECTS = "CREATE TYPE mood AS ENUM ('sad', 'calm', 'glad')"
+SHARED_OBJECTS = """CREATE TYPE mood AS ENUM ('sad', 'calm', 'glad');
+CREATE SEQUENCE fired;
+CREATE FUNCTION count_row() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM nextval('fired'); RETURN NEW; END $$"""
 REFERENCE, LOCAL, ONE_NODE = "reference", "local", "one node"
 
 
@@ -73,6 +75,9 @@ def make_table(name: str, rng: random.Random) -> Table:
                              f"CREATE TABLE {name}_rest PARTITION OF {name} DEFAULT"]
     if rng.random() < 0.4:
         table.definition.append(f"CREATE INDEX ON {name} ({rng.choice('kab')})")
+    if rng.random() < 0.15:  # inserts then go row by row
+        table.definition.append(f"CREATE TRIGGER counted {rng.choice(['BEFORE', 'AFTER'])} INSERT OR UPDATE ON {name} "
+                                "FOR EACH ROW EXECUTE FUNCTION count_row()")
     return table
 
 

@@ -39,3 +39,7 @@ END $$;
 SELECT partitions() ORDER BY 1;
 ALTER TABLE spring ATTACH PARTITION april FOR VALUES IN (4);
 SELECT partitions() ORDER BY 1;
+
+-- A grouped query can filter by a partition's name inside a write.
+UPDATE source SET number = 0
+FROM (SELECT meter FROM reading WHERE tableoid::regclass::text = 'march' GROUP BY meter) m WHERE m.meter = source.meter;

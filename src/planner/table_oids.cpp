@@ -17,9 +17,14 @@ pg::HashMap<const Node*, Oid> numbered_tables(const Query* query) {
   List* harmless = node_local_oids(query);
   pg::for_each<Query>(query, [&](const Query* level) {
     // What a query makes of the column that it groups by must stay an expression of that column.
-    const bool grouped = level->groupClause != NIL;
+    const auto is_grouped = [level](const Node* use) {
+      return level->groupClause != NIL && !pg::walk(level->jointree, [use](Node* node, int) {
+               return node == use ? pg::Step::stop : pg::Step::descend;
+             });
+    };
     pg::walk(level, [&](Node* node, int depth) {
-      if (!grouped && (is_table_name(node) || list_member_ptr(harmless, node))) return pg::Step::skip;
+      if ((is_table_name(node) || list_member_ptr(harmless, node)) && !is_grouped(node))
+        return pg::Step::skip;
       const auto* var = pg::try_cast<Var>(node);
       if (var != nullptr && is_table_oid(var) && static_cast<int>(var->varlevelsup) == depth) {
         const Oid table = pg::entry_at(level, var->varno)->relid;
