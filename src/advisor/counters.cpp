@@ -73,7 +73,7 @@ Tables tables_of(const PlannedStmt& plan) {
 
 // The other plans that use distributed tables are parts of a statement that is counted as a whole.
 bool is_counted(const QueryDesc& query) {
-  if (remote::serving()) return false;
+  if (remote::serving() || IsParallelWorker()) return false;
   if (executor::summary(&query) || planner::route_to_this_node(&query)) return true;
   const bool only_reads = query.operation == CMD_SELECT && !query.plannedstmt->hasModifyingCTE;
   if (!catalog::active() || (only_reads && catalog::nodes().size() > 1)) return false;

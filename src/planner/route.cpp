@@ -161,7 +161,8 @@ void start_chosen_plan(QueryDesc* query, int eflags, ExecutorStart_hook_type nex
 }
 
 const CustomScan* route_to_this_node(const QueryDesc* query) {
-  if (!pg::has_mark(query->plannedstmt, pg::PlanMark::chosen)) return nullptr;
+  // A parallel worker's part of the plan inherits the marks, and is no ChosenPlan.
+  if (!pg::has_mark(query->plannedstmt, pg::PlanMark::chosen) || IsParallelWorker()) return nullptr;
   return reinterpret_cast<const ChosenPlan*>(query->plannedstmt)->route_here;
 }
 
