@@ -158,12 +158,10 @@ class Readers(InjectingTestCase):
         wait_until(lambda: not self.node_a.rows("SELECT FROM pg_prepared_xacts"))
         session = self.connect(self.node_b)
         self.assertEqual(session.execute(f"SELECT balance FROM account WHERE id = {self.a}").fetchone(), (90,))
-        session.execute("BEGIN ISOLATION LEVEL SERIALIZABLE")
-        read = Background(session, f"SELECT balance FROM account WHERE id = {self.b}")
-        read.join(0.3)
+        session.execute("BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT 1")
         resume()
-        with contextlib.suppress(psycopg.errors.SerializationFailure):
-            self.assertEqual(read.result().fetchone(), (110,))
+        with contextlib.suppress(psycopg.errors.SerializationFailure):  # unless recovery came before the snapshot
+            self.assertEqual(session.execute(f"SELECT balance FROM account WHERE id = {self.b}").fetchone(), (110,))
 
     def test_user_cannot_end_a_prepared_part(self):
         self.home.sql("CREATE ROLE teller LOGIN; GRANT ALL ON account TO teller")

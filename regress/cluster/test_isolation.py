@@ -163,7 +163,8 @@ class Isolation(BankTestCase):
 
         self.home.sql("CREATE TABLE IF NOT EXISTS at_home (id int)")
         for beyond in (f"SELECT FROM account WHERE id = {self.b}", "SELECT FROM account", "SELECT FROM at_home",
-                       "COPY at_home FROM '/dev/null'"):
+                       "COPY at_home FROM '/dev/null'", "TRUNCATE at_home", "TRUNCATE account",
+                       "CREATE TABLE copied AS TABLE at_home"):
             for session in sessions:
                 session.execute("BEGIN ISOLATION LEVEL SERIALIZABLE")
                 session.execute(f"SELECT FROM account WHERE id = {self.a}")
@@ -207,6 +208,37 @@ class Isolation(BankTestCase):
                 self.home.sql("BEGIN ISOLATION LEVEL SERIALIZABLE; UPDATE fee SET amount = 5 WHERE id = 2; COMMIT")
                 with self.assertSqlState("40001", "one after another"):
                     first.execute("INSERT INTO fee VALUES (3, 3)")
+
+    def test_serializable_truncate_and_drop_count_as_writers_of_reference_tables(self):
+        self.create_fees()
+        self.home.sql("CREATE TABLE IF NOT EXISTS at_home (id int)")
+        for node in self.home, self.node_b:
+            for statement in "TRUNCATE fee", "TRUNCATE account", "DROP TABLE account":
+                with self.connect(node) as first:
+                    first.execute("BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT FROM at_home")
+                    self.home.sql("BEGIN ISOLATION LEVEL SERIALIZABLE; UPDATE fee SET amount = 5; COMMIT")
+                    with self.assertSqlState("40001", "one after another"):
+                        first.execute(statement)
+
+    def test_maintenance_works_whatever_the_default_level(self):
+        for node in self.home, self.node_b:
+            for level in "repeatable read", "serializable":
+                with self.connect(node) as session:
+                    session.execute(f"SET default_transaction_isolation = '{level}'")
+                    session.execute("CREATE INDEX CONCURRENTLY ON account (balance)")
+                    session.execute("VACUUM ANALYZE account")
+        self.assertEqual(self.home.rows("SELECT count(*) FROM pg_stats WHERE tablename = 'account'"), [(2,)])
+        for node in self.home, *self.cluster.workers:
+            valid = node.rows("SELECT indisvalid FROM pg_index WHERE indrelid = 'account'::regclass")
+            self.assertEqual(valid, [(True,)] * 5)
+
+    def test_parallel_plan_for_a_key_that_the_clients_node_owns(self):
+        session = self.connect(self.node_a)
+        session.execute("""SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET enable_indexscan = off;
+                           SET enable_bitmapscan = off; SET min_parallel_table_scan_size = 0""")
+        query = f"SELECT sum(balance) FROM account WHERE id = {self.a}"
+        self.assertIn("Gather", str(session.execute(f"EXPLAIN {query}").fetchall()))
+        self.assertEqual(session.execute(query).fetchone(), (100,))
 
     def test_exported_snapshot_carries_the_cut(self):
         exporter, importer = self.connect(), self.connect()

@@ -70,6 +70,7 @@ void commit_so_far() {
   if (ActiveSnapshotSet()) PopActiveSnapshot();
   CommitTransactionCommand();
   StartTransactionCommand();
+  XactIsoLevel = XACT_READ_COMMITTED;  // a higher default would keep snapshots on the nodes
   MemoryContextSwitchTo(memory);
   // From here on it reads only catalogs, so index builds may ignore its snapshots.
   LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);

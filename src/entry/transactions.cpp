@@ -1,4 +1,5 @@
 // The hooks and settings of connections and transactions.
+#include "colocate/ddl/scope.hpp"
 #include "colocate/entry/install.hpp"
 #include "colocate/entry/steps.hpp"
 #include "colocate/executor/procedure_call.hpp"
@@ -89,7 +90,14 @@ bool may_change_settings(Oid function) {
   return may;
 }
 
+bool removes_rows(ObjectAccessType access, const void* detail) {
+  if (access != OAT_DROP) return access == OAT_TRUNCATE;
+  return (static_cast<const ObjectAccessDrop*>(detail)->dropflags & PERFORM_DELETION_INTERNAL) == 0;
+}
+
 void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int sub_id, void* argument) {
+  if (catalog == RelationRelationId && sub_id == 0 && removes_rows(access, argument))
+    pg::boundary([&] { txn::claim_for_emptying(object); });
   if (access == OAT_FUNCTION_EXECUTE && may_change_settings(object)) remote::settings_may_change_any_time();
   if (access == OAT_FUNCTION_EXECUTE && object == F_PG_EXPORT_SNAPSHOT) pg::boundary(txn::export_cut);
   if (next_object_access) next_object_access(access, catalog, object, sub_id, argument);
@@ -167,6 +175,12 @@ void define_settings() {
                              nullptr, nullptr);
 }
 
+bool fills_table(Node* statement) {
+  if (const auto* refresh = pg::try_cast<RefreshMatViewStmt>(statement)) return !refresh->skipData;
+  const CreateTableAsStmt* creation = ddl::table_creating_query(statement);
+  return creation != nullptr && !creation->into->skipData;
+}
+
 }  // namespace
 
 void start_with_cut(QueryDesc* query, int eflags, ExecutorStart_hook_type next) {
@@ -191,7 +205,9 @@ void run_with_cut(const pg::Utility& utility) {
   }
   if (IsA(statement, CopyStmt)) txn::claim_own_rows(reinterpret_cast<const CopyStmt*>(statement));
   const bool may_set_level = IsA(statement, TransactionStmt) || IsA(statement, VariableSetStmt);
-  rest.run();
+  if (fills_table(utility.statement())) txn::claim_for_filling();
+  const bool was_sampling = std::exchange(txn::sampling, IsA(statement, VacuumStmt));
+  pg::with_cleanup([&] { rest.run(); }, [was_sampling] { txn::sampling = was_sampling; });
   if (may_set_level) txn::catch_up_before_serializable();
   if (cut != nullptr) MemoryContextDelete(cut);
   if (snapshot != nullptr) txn::import_cut(snapshot);

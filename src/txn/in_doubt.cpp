@@ -34,6 +34,11 @@ struct Part {
   }
 };
 
+struct EndedLeftover {
+  Part part;
+  TimestampTz ended_at;
+};
+
 struct Registry {
   static size_t capacity() {
     return static_cast<size_t>(MaxBackends) + static_cast<size_t>(max_prepared_xacts);
@@ -47,6 +52,8 @@ struct Registry {
   std::atomic<int64> last_recovery_at = pg::steady_clock();
   std::atomic<bool> loaded = false;  // with what was prepared before the server started
   ConditionVariable removed;
+  std::array<EndedLeftover, 64> ended{};  // the latest first
+  std::atomic<TimestampTz> leftover_ended_at = 0;
 };
 
 pg::Shared<Registry, Part> registry("colocate in doubt");
@@ -160,6 +167,12 @@ void await_part(const Part& part, Matters matters) {
   ConditionVariableCancelSleep();
 }
 
+void note_ended_leftover(const Part& part) {
+  registry->leftover_ended_at = GetCurrentTimestamp();
+  std::shift_right(registry->ended.begin(), registry->ended.end(), 1);
+  registry->ended.front() = {part, registry->leftover_ended_at};
+}
+
 pg::Vector<Part> leftovers() {
   if (!any_parts()) return {};
   return find_parts([](const Part& part) { return part.is_here_and_older_than(kLeftoverUs); });
@@ -197,6 +210,7 @@ void remove_in_doubt(CommitToken token) {
       if (part.token != token) continue;
       registry->last_removed_at = pg::steady_clock();
       registry->version += part.prepared;
+      if (part.prepared && registry->last_removed_at - part.since >= kLeftoverUs) note_ended_leftover(part);
       part = parts().back();
       --registry->count;
       return;
@@ -225,6 +239,19 @@ bool has_leftovers() { return !leftovers().empty(); }
 
 void await_leftovers() {
   for (const Part& part : leftovers()) await_part(part, [] { return true; });
+}
+
+bool misses_ended_leftover(Snapshot snapshot, int64 taken_by) {
+  for (const Part& part : leftovers()) {
+    if (!TransactionIdIsInProgress(part.xid)) remove_in_doubt(part.token);
+  }
+  const TimestampTz began = GetCurrentTransactionStartTimestamp();
+  if (registry->leftover_ended_at < began) return false;
+  return std::ranges::any_of(
+      registry.locked(LW_SHARED, [] { return registry->ended; }), [&](const auto& old) {
+        return old.ended_at >= began && old.part.database == MyDatabaseId &&
+               old.part.since + kLeftoverUs <= taken_by && XidInMVCCSnapshot(old.part.xid, snapshot);
+      });
 }
 
 int64 quiet_for() { return any_parts() ? 0 : pg::steady_clock() - registry->last_removed_at; }

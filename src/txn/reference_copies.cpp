@@ -67,7 +67,8 @@ void follow_last_writer(FullTransactionId own) {
       XidInMVCCSnapshot(XidFromFullTransactionId(last), snapshot)) {
     ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
             errmsg("could not serialize access due to a concurrent change of a reference table"),
-            errdetail("Serializable transactions that change reference tables run one after another."),
+            errdetail("Serializable transactions that change reference tables, or truncate or drop "
+                      "distributed ones, run one after another."),
             errhint("Run the transaction again."));
   }
   last = own;

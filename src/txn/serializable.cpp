@@ -1,8 +1,11 @@
 #include "colocate/txn/serializable.hpp"
 
 #include "colocate/catalog/cache.hpp"
+#include "colocate/catalog/rows.hpp"
 #include "colocate/pg/nodes.hpp"
+#include "colocate/pg/server.hpp"
 #include "colocate/remote/participants.hpp"
+#include "colocate/remote/relay_request.hpp"
 #include "colocate/remote/served_transaction.hpp"
 #include "colocate/remote/server.hpp"
 #include "colocate/txn/in_doubt.hpp"
@@ -13,6 +16,7 @@ namespace {
 
 std::optional<NodeId> claimed;
 std::vector<Oid> copies_read;  // reference tables
+int64 first_query_at = 0;
 
 bool coordinates() {
   return MyBackendType == B_BACKEND && remote::served_session() == nullptr && catalog::active() &&
@@ -38,11 +42,9 @@ void catch_up_here() {
 }
 
 // A leftover may have been acknowledged long before this node's snapshot was taken.
-void check_no_leftover_in(List* relations) {
-  if (!has_leftovers()) return;
-  const uint64 version = in_doubt_version();
-  await_commits({}, relations);
-  if (version == in_doubt_version()) return;
+void check_no_leftover_in(List* relations, int64 snapshot_taken_by) {
+  if (has_leftovers()) await_commits({}, relations);
+  if (!misses_ended_leftover(GetTransactionSnapshot(), snapshot_taken_by)) return;
   ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
           errmsg("could not serialize access due to a concurrent distributed commit"),
           errdetail("It was in doubt on this node when the transaction took its snapshot."),
@@ -55,10 +57,21 @@ void read_copy(Oid table) {
   copies_read.push_back(table);
 }
 
+const remote::Service claim_service("claim home node",
+                                    [](remote::Request&) { claim_for_serializable(kHomeNode); });
+
+void claim_home_node() {
+  if (coordinates()) {
+    claim_for_serializable(kHomeNode);
+  } else if (remote::can_relay()) {
+    remote::start(remote::coordinator(), claim_service, remote::Access::read, {})->finish();
+  }
+}
+
 }  // namespace
 
 void claim_for_serializable(NodeId node) {
-  if (!IsolationIsSerializable() || claimed == node) return;
+  if (!IsolationIsSerializable() || sampling || claimed == node) return;
   if (claimed) {
     ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
             errmsg("a serializable transaction cannot use rows on two nodes"),
@@ -75,7 +88,8 @@ void claim_for_serializable(NodeId node) {
 }
 
 void claim_own_rows(const QueryDesc* query) {
-  if (!IsolationIsSerializable() || !coordinates()) return;
+  if (!IsolationIsSerializable() || sampling || !coordinates()) return;
+  if (first_query_at == 0) first_query_at = pg::steady_clock();
   EState* state = query->estate;
   List* tables = NIL;
   for (Index i = 0; i < state->es_range_table_size; ++i) {
@@ -91,7 +105,7 @@ void claim_own_rows(const QueryDesc* query) {
       read_copy(table);
     }
   }
-  if (tables != NIL) check_no_leftover_in(tables);
+  if (tables != NIL) check_no_leftover_in(tables, first_query_at);
   list_free(tables);
 }
 
@@ -100,6 +114,23 @@ void claim_own_rows(const CopyStmt* copy) {
   const Oid table = RangeVarGetRelid(copy->relation, NoLock, true);
   if (table != InvalidOid && catalog::table(table).kind == catalog::TableKind::home)
     claim_for_serializable(kHomeNode);
+}
+
+void claim_for_filling() {
+  if (IsolationIsSerializable() && remote::serving() && catalog::this_node() == kHomeNode) claim_home_node();
+}
+
+void claim_for_emptying(Oid table) {
+  if (!IsolationIsSerializable() || get_rel_relkind(table) != RELKIND_RELATION || !catalog::active()) return;
+  // DROP EXTENSION leaves the metadata half gone.
+  if (get_rel_namespace(table) == get_namespace_oid("colocate", true) ||
+      !OidIsValid(catalog::metadata_relation("catalog_table_pkey")) || catalog::nodes().size() == 1) {
+    return;
+  }
+  const catalog::TableKind kind = catalog::table(table).kind;
+  if (kind == catalog::TableKind::session) return;
+  if (catalog::this_node() == kHomeNode) claim_home_node();
+  if (kind != catalog::TableKind::home) before_reference_write();
 }
 
 void catch_up_before_serializable() {
@@ -113,6 +144,7 @@ void catch_up_for_next_transaction() {
 void forget_serializable() {
   claimed.reset();
   copies_read.clear();
+  first_query_at = 0;
 }
 
 }  // namespace colocate::txn

@@ -32,6 +32,10 @@ void await_all_parts(const CommitsInFlight& in_flight);
 bool has_leftovers();
 void await_leftovers();
 
+// Whether the transaction's snapshot misses a part that has ended, and was a leftover at `taken_by`, a time
+// of the steady clock.
+bool misses_ended_leftover(Snapshot snapshot, int64 taken_by);
+
 // How long this node has had no part in any distributed commit, in microseconds.
 int64 quiet_for();
 
