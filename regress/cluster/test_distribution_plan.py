@@ -136,12 +136,20 @@ class DistributionPlan(ClusterTestCase):
             FROM pg_class JOIN pg_index ON indexrelid = oid WHERE relname = 'till_pkey'"""),
                          [(["fillfactor=70"], True, "index", ["key", "till's"])])
 
-    def test_views_with_rules_of_their_own(self):
-        self.distribute("""
+    def test_views_with_rules_grouping_sets_and_subqueries_on_groups(self):
+        self.distribute(f"""
+            ALTER DATABASE {self._testMethodName} SET colocate.enable_repartition_joins = on;
             CREATE TABLE shop (id int PRIMARY KEY);
-            CREATE TABLE till (id int PRIMARY KEY, shop int NOT NULL REFERENCES shop);
+            CREATE TABLE till (id int PRIMARY KEY, shop int NOT NULL REFERENCES shop, name text);
             CREATE TABLE sale (id int PRIMARY KEY, till int NOT NULL REFERENCES till);
-            INSERT INTO shop VALUES (1); INSERT INTO till VALUES (1, 1); INSERT INTO sale VALUES (1, 1);
+            INSERT INTO shop VALUES (1); INSERT INTO till VALUES (1, 1, 'a'), (2, 1, 'A');
+            INSERT INTO sale VALUES (1, 1), (2, 1), (3, 2);
+            CREATE VIEW rolled AS SELECT name, sale.id, count(*) FROM till JOIN sale ON till.id = till
+              GROUP BY till.id, ROLLUP (sale.id);
+            CREATE VIEW named AS SELECT (SELECT name FROM till WHERE id = sale.till), count(*) FROM sale GROUP BY till;
+            CREATE VIEW busy AS SELECT name FROM till GROUP BY id HAVING EXISTS (SELECT FROM sale WHERE till = till.id);
+            CREATE VIEW pairs AS SELECT a.name, lower(b.name), count(*) FROM till a JOIN till b USING (shop)
+              GROUP BY a.id, lower(b.name);
             CREATE VIEW sales AS SELECT sale.id, shop FROM sale JOIN till ON till.id = till;
             CREATE RULE "Announce" AS ON UPDATE TO sales DO INSTEAD NOTIFY sales""", "'shop'")
         self.assertEqual(len([why for _, why in self.steps if why.startswith("sales keeps its rows")]), 1)

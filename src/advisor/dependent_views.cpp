@@ -4,7 +4,6 @@
 #include "colocate/advisor/view_joins.hpp"
 #include "colocate/catalog/cache.hpp"
 #include "colocate/pg/names.hpp"
-#include "colocate/pg/scan.hpp"
 #include "colocate/pg/walk.hpp"
 #include "colocate/remote/sql.hpp"
 
@@ -72,30 +71,23 @@ void group_by(Query* query, Node* expression) {
   get_sort_group_operators(exprType(expression), false, true, false, &clause->sortop, &clause->eqop, nullptr,
                            &clause->hashable);
   query->groupClause = lappend(query->groupClause, clause);
+  if (query->groupingSets != NIL) {
+    List* columns = lappend_int(NIL, static_cast<int>(clause->tleSortGroupRef));
+    query->groupingSets = lappend(query->groupingSets, makeGroupingSet(GROUPING_SET_SIMPLE, columns, -1));
+  }
 }
 
-// Groups by each column that is used outside an aggregate. A type without equality, such as json, is grouped
-// by its text.
+// Groups by each column that is used outside the aggregates and the grouped expressions. A type without
+// equality, such as json, is grouped by its text.
 void group_by_used_columns(Query* query) {
-  List* keyed_tables = NIL;
-  for (Oid constraint : pg::each<Oid>(query->constraintDeps)) {
-    pg::scan(ConstraintRelationId, ConstraintOidIndexId, {pg::oid_is(Anum_pg_constraint_oid, constraint)},
-             [&](const pg::Row& row) {
-               keyed_tables = lappend_oid(keyed_tables, row.as<FormData_pg_constraint>().conrelid);
-             });
-  }
-  List* grouped = get_sortgrouplist_exprs(query->groupClause, query->targetList);
-  const auto is_keyed = [&](const Var* column) {
-    const auto same_table = [&](Var* other) { return other->varno == column->varno; };
-    return list_member_oid(keyed_tables, rt_fetch(column->varno, query->rtable)->relid) &&
-           pg::any_of<Var>(grouped, same_table);
-  };
+  const List* grouped = get_sortgrouplist_exprs(query->groupClause, query->targetList);
   List* used = NIL;
   const auto note = [&](Node* node, int depth) -> Node* {
+    if (depth == 0 && list_member(grouped, node)) return node;
     const auto* aggregate = pg::try_cast<Aggref>(node);
     if (aggregate && static_cast<int>(aggregate->agglevelsup) == depth) return node;
     const auto* column = pg::try_cast<Var>(node);
-    if (!column || static_cast<int>(column->varlevelsup) != depth || !is_keyed(column)) return nullptr;
+    if (!column || static_cast<int>(column->varlevelsup) != depth) return nullptr;
     Var* own = pg::copy(column);
     own->varlevelsup = 0;
     const bool groupable = is_groupable(column->vartype);

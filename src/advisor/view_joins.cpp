@@ -81,7 +81,17 @@ void KeyJoiner::mark_level(Query* query, List* outer_levels) {
     if (auto* from = pg::try_cast<FromExpr>(node)) from->quals = mark_condition(from->quals, levels);
     return pg::is<Query>(node) ? pg::Step::skip : pg::Step::descend;
   });
-  pg::for_each_subquery(query, [&](Query* inner) { mark_level(inner, levels); });
+  // A subquery that runs once for each group cannot name the key, which is not grouped by.
+  List* after_grouping = NIL;
+  if (query->groupClause != NIL) {
+    const auto note = [&](Query* inner) { after_grouping = lappend(after_grouping, inner); };
+    pg::for_each<Query>(query->targetList, note);
+    pg::for_each<Query>(query->havingQual, note);
+  }
+  List* hidden = lcons(nullptr, list_copy(outer_levels));
+  pg::for_each_subquery(query, [&](Query* inner) {
+    mark_level(inner, list_member_ptr(after_grouping, inner) ? hidden : levels);
+  });
 }
 
 Node* KeyJoiner::mark_condition(Node* condition, List* levels) {
@@ -103,8 +113,9 @@ Node* KeyJoiner::mark_condition(Node* condition, List* levels) {
 
 std::optional<core::design::ColumnId> KeyJoiner::column_of(const Var* var, List* levels) const {
   if (var == nullptr) return std::nullopt;
-  const RangeTblEntry* entry =
-      pg::entry_at(pg::nth<Query>(levels, static_cast<int>(var->varlevelsup)), var->varno);
+  auto* level = static_cast<Query*>(list_nth(levels, static_cast<int>(var->varlevelsup)));
+  if (level == nullptr) return std::nullopt;
+  const RangeTblEntry* entry = pg::entry_at(level, var->varno);
   const auto id = ids_.find(entry->relid);
   if (id == ids_.end() || !columns_.contains({id->second, var->varattno - 1})) return std::nullopt;
   return core::design::ColumnId{id->second, var->varattno - 1};

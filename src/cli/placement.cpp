@@ -23,8 +23,10 @@ class NodeAdd : public PlacementCommand {
     Database database = connect();
     if (dry_run()) database.query("BEGIN");
     const Result added = database.query("SELECT colocate.add_node($1, $2)", host_and_port(address_));
-    std::cout << (dry_run() ? "Would add " : "Added ") << address_ << " as node " << *added.rows[0][0]
-              << ".\n";
+    // A dry run uses up its id, so the real node gets another.
+    std::cout << (dry_run() ? "Would add " + address_ + ", here called node "
+                            : "Added " + address_ + " as node ")
+              << *added.rows[0][0] << ".\n";
     const int status = rebalance_ ? perform(database, "colocate.rebalance()", {}) : 0;
     if (dry_run()) database.query("ROLLBACK");
     return status;
