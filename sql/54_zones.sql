@@ -23,6 +23,10 @@ RETURN colocate.change_metadata(
   'INSERT INTO colocate.catalog_zone SELECT * FROM jsonb_populate_record(NULL::colocate.catalog_zone, $1::jsonb)
    ON CONFLICT DO NOTHING', zone);
 
+-- A change of a zone locks it alone, and placing a table in it shares the lock.
+CREATE FUNCTION colocate.zone_lock(name text) RETURNS bigint LANGUAGE sql IMMUTABLE
+RETURN hashtextextended('colocate zone ' || name, 0);
+
 CREATE FUNCTION colocate.zone(name text) RETURNS colocate.catalog_zone
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -66,6 +70,7 @@ RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   defaults colocate.catalog_zone := (name, current_setting('colocate.shard_count')::int, '{}', 1, NULL);
 BEGIN
+  PERFORM pg_advisory_xact_lock(colocate.zone_lock(name));
   IF coalesce(name, '') = '' THEN
     RAISE invalid_parameter_value USING MESSAGE = 'a zone needs a name';
   ELSIF EXISTS (SELECT FROM colocate.catalog_zone WHERE zone_name = name) THEN
@@ -112,6 +117,10 @@ BEGIN
   LOOP
     PERFORM alter_distributed_table(member, shard_count => new.shard_count, cascade_to_colocated => true);
   END LOOP;
+  -- Not before, or a transaction that holds up the move could be waiting for it.
+  PERFORM pg_advisory_xact_lock(colocate.zone_lock(name));
+  old := colocate.zone(name);
+  new := colocate.configured_zone(old, shard_count, labels, replicas::text, tablespace);
   PERFORM colocate.change_metadata(
     'UPDATE colocate.catalog_zone old
      SET shard_count = new.shard_count, labels = new.labels, replicas = new.replicas, tablespace = new.tablespace
@@ -128,9 +137,12 @@ END $$;
 CREATE FUNCTION colocate.drop_zone(name text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-  zone colocate.catalog_zone := colocate.zone(name);
-  member regclass := (SELECT min(table_name) FROM colocate.tables WHERE zone_name = name);
+  zone colocate.catalog_zone;
+  member regclass;
 BEGIN
+  PERFORM pg_advisory_xact_lock(colocate.zone_lock(name));
+  zone := colocate.zone(name);
+  member := (SELECT min(table_name) FROM colocate.tables WHERE zone_name = name);
   IF member IS NOT NULL THEN
     RAISE dependent_objects_still_exist USING MESSAGE = format('cannot drop zone "%s"', name),
       DETAIL = format('Table %s is in it.', member), HINT = 'Move its tables to another zone with colocate.set_zone.';

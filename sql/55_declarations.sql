@@ -31,6 +31,7 @@ BEGIN
   zone := coalesce(zone, (SELECT t.zone_name FROM colocate.tables t
                           WHERE t.table_name = set_zone.table_name AND t.group_id <> 0));
   IF zone IS NOT NULL THEN
+    PERFORM pg_advisory_xact_lock_shared(colocate.zone_lock(zone));
     target := colocate.zone(zone);
   END IF;
   IF zone IS NULL OR target.replicas IS NOT NULL THEN

@@ -1,6 +1,6 @@
 """Zones on servers with tablespaces, and changes of a zone while clients write."""
 from support import wait_until
-from support.bank import TOTAL, BankTestCase
+from support.bank import TOTAL, Background, BankTestCase
 
 
 class Zones(BankTestCase):
@@ -37,6 +37,32 @@ class Zones(BankTestCase):
                          CREATE INDEX ON album_sale (year)""")
         self.assertEqual(tablespaces(), {"default"})
         self.assertEqual(self.home.rows("SELECT count(*) FROM album"), [(100,)])
+
+    def test_changes_of_one_zone_take_turns(self):
+        first, second = self.connect(self.node_a), self.connect(self.node_b)
+
+        def race(earlier: str, later: str):
+            first.execute(f"BEGIN; {earlier}")
+            waiting = Background(second, later)
+            self.wait_for_lock_waits()
+            first.execute("COMMIT")
+            waiting.result()
+
+        drop = "SELECT colocate.drop_zone('raced')"
+        create_table = "CREATE TABLE raced (id int PRIMARY KEY) WITH (colocate.zone = 'raced')"
+        with self.assertSqlState("42710"):
+            race("SELECT colocate.create_zone('raced', 3)", "SELECT colocate.create_zone('raced', 9)")
+        race("SELECT colocate.alter_zone('raced', 5)",
+             "SELECT colocate.alter_zone('raced', tablespace => 'pg_default')")
+        self.assertEqual(self.home.rows("SELECT shard_count, tablespace FROM colocate.zones WHERE zone_name = 'raced'"),
+                         [(5, "pg_default")])
+        with self.assertSqlState("2BP01"):
+            race(create_table, drop)
+        with self.assertSqlState("0A000", "cannot be reset"):
+            first.execute("ALTER TABLE raced RESET (colocate.zone)")
+        first.execute("DROP TABLE raced")
+        with self.assertSqlState("42704"):
+            race(drop, create_table)
 
     def test_zone_changes_while_clients_write(self):
         self.home.sql("""SELECT colocate.alter_node(node_id, labels => '{ssd}') FROM colocate.nodes WHERE node_id > 1;

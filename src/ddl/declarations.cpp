@@ -37,6 +37,14 @@ List* take_options(const List* options, Declaration& declaration) {
   return others;
 }
 
+void check_resets_no_placement(const List* options) {
+  for (const DefElem* option : pg::each<DefElem>(options)) {
+    if (option->defnamespace == nullptr || strcmp(option->defnamespace, "colocate") != 0) continue;
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("a table's placement cannot be reset"),
+            errhint("Set another zone or key, or call undistribute_table."));
+  }
+}
+
 void place(Oid relid, const Declaration& declaration) {
   call("SELECT colocate.set_zone($1::pg_catalog.oid, $2::pg_catalog.text, $3::pg_catalog.text)",
        {pg::to_text(relid), declaration.zone, declaration.key});
@@ -80,6 +88,7 @@ Declaration take_declaration(Node* statement) {
     query->into->options = take_options(query->into->options, declaration);
   } else if (const auto* alter = pg::try_cast<AlterTableStmt>(statement)) {
     for (AlterTableCmd* change : pg::each<AlterTableCmd>(alter->cmds)) {
+      if (change->subtype == AT_ResetRelOptions) check_resets_no_placement(pg::node_cast<List>(change->def));
       if (change->subtype == AT_SetRelOptions)
         change->def = pg::as_node(take_options(pg::node_cast<List>(change->def), declaration));
     }

@@ -5,6 +5,7 @@
 #include "colocate/relocate/neighbours.hpp"
 #include "colocate/relocate/operation.hpp"
 #include "colocate/relocate/table_plans.hpp"
+#include "colocate/remote/sql.hpp"
 
 namespace colocate::entry {
 namespace {
@@ -63,6 +64,8 @@ COLOCATE_HOME_FUNCTION(create_distributed_table_concurrently) {
 
 COLOCATE_HOME_FUNCTION(distribute) {
   const Oid relid = arguments.table();
+  if (const char* zone = arguments.string(4))
+    remote::run_sql_here("SELECT pg_catalog.pg_advisory_xact_lock_shared(colocate.zone_lock($1))", {zone});
   return place(relid, Form::online_if_big, "distribute", [&] {
     return relocate::plan_distribute(
         relid, relocate::parse_key(relid, arguments.string(1)),
