@@ -136,6 +136,29 @@ class DistributionPlan(ClusterTestCase):
             FROM pg_class JOIN pg_index ON indexrelid = oid WHERE relname = 'till_pkey'"""),
                          [(["fillfactor=70"], True, "index", ["key", "till's"])])
 
+    def test_keys_that_partitions_and_heirs_declare_themselves(self):
+        self.distribute("""
+            CREATE TABLE shop (id int PRIMARY KEY);
+            CREATE TABLE coin (id int PRIMARY KEY);
+            CREATE TABLE till (id int PRIMARY KEY, shop int NOT NULL REFERENCES shop ON DELETE CASCADE);
+            CREATE TABLE sale (id int, till int NOT NULL, coin int) PARTITION BY LIST (id);
+            CREATE SCHEMA old;
+            CREATE TABLE old.sale (coin int REFERENCES coin, till int NOT NULL REFERENCES till ON DELETE CASCADE,
+                                   id int PRIMARY KEY);
+            CREATE UNIQUE INDEX ON old.sale (coin);
+            ALTER TABLE sale ATTACH PARTITION old.sale FOR VALUES IN (1);
+            CREATE TABLE sale_2 PARTITION OF sale (FOREIGN KEY (till) REFERENCES till ON DELETE CASCADE)
+              FOR VALUES IN (2, 3);
+            CREATE TABLE unchecked PARTITION OF sale DEFAULT;
+            CREATE TABLE fault (till int NOT NULL REFERENCES till ON DELETE CASCADE);
+            CREATE TABLE theft (report int UNIQUE, FOREIGN KEY (till) REFERENCES till ON DELETE CASCADE)
+              INHERITS (fault);
+            INSERT INTO shop VALUES (1), (2); INSERT INTO coin VALUES (1); INSERT INTO till VALUES (1, 1), (2, 2);
+            INSERT INTO sale VALUES (1, 1, 1), (2, 1, 1), (3, 2, 1), (4, 1, 1), (5, 9, 9);
+            INSERT INTO fault VALUES (1), (2); INSERT INTO theft VALUES (1, 1), (2, 2)""", "'shop'")
+        self.assertEqual(self.tables("reference"), ["coin"])
+        self.assert_same_rows(after="DELETE FROM shop WHERE id = 1")
+
     def test_views_with_rules_grouping_sets_and_subqueries_on_groups(self):
         self.distribute(f"""
             ALTER DATABASE {self._testMethodName} SET colocate.enable_repartition_joins = on;

@@ -87,24 +87,37 @@ const char* index_options_sql(Oid index) {
   return psprintf("\nALTER INDEX %s SET (%s);", pg::qualified_name(index), settings);
 }
 
+// The position in `table` of a column of the table or of a member. kExpression if only the member has it.
+size_t position_of(const design::Table& table, Oid relid, AttrNumber attnum) {
+  if (relid != table.oid && attnum > 0) attnum = get_attnum(table.oid, get_attname(relid, attnum, false));
+  return attnum > 0 ? attnum - 1 : design::Index::kExpression;
+}
+
+void name_member(const design::Table& table, Oid relid, design::Member& member) {
+  if (relid == table.oid) return;
+  member.schema_sql = quote_identifier(get_namespace_name(get_rel_namespace(relid)));
+  member.sql = pg::qualified_name(relid);
+}
+
 void read_index(Oid oid, const pg::HashMap<Oid, Oid>& constraints, design::Table& table) {
   using Kind = design::Index::Kind;
   HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(oid));
   if (!HeapTupleIsValid(tuple)) return;
   const auto* form = reinterpret_cast<Form_pg_index>(GETSTRUCT(tuple));
   design::Index& index = table.indexes.emplace_back();
-  for (int i = 0; i < form->indnkeyatts; ++i) {
-    const AttrNumber attnum = form->indkey.values[i];
-    index.columns.push_back(attnum > 0 ? attnum - 1 : design::Index::kExpression);
-  }
+  const Oid relid = form->indrelid;
+  name_member(table, relid, index.member);
+  for (int i = 0; i < form->indnkeyatts; ++i)
+    index.columns.push_back(position_of(table, relid, form->indkey.values[i]));
   index.name_sql = quote_identifier(get_rel_name(oid));
-  index.serves_lookups = form->indisvalid && heap_attisnull(tuple, Anum_pg_index_indpred, nullptr);
+  index.serves_lookups =
+      relid == table.oid && form->indisvalid && heap_attisnull(tuple, Anum_pg_index_indpred, nullptr);
   index.is_replica_identity = form->indisreplident;
   if (const auto constraint = constraints.find(oid); constraint != constraints.end()) {
     index.kind = form->indisprimary ? Kind::primary : form->indisunique ? Kind::unique : Kind::exclusion;
     index.definition_sql =
         TextDatumGetCString(DirectFunctionCall1(pg_get_constraintdef, ObjectIdGetDatum(constraint->second)));
-    index.extras_sql = constraint_comment_sql(constraint->second, table.oid, index.name_sql.c_str());
+    index.extras_sql = constraint_comment_sql(constraint->second, relid, index.name_sql.c_str());
     if (form->indisunique) index.extras_sql += index_options_sql(oid);
   } else if (form->indisunique) {
     index.kind = Kind::unique_index;
@@ -114,7 +127,7 @@ void read_index(Oid oid, const pg::HashMap<Oid, Oid>& constraints, design::Table
     index.extras_sql += comment_sql(RelationRelationId, oid, "INDEX", pg::qualified_name(oid));
     if (form->indisclustered)
       index.extras_sql +=
-          psprintf("\nALTER TABLE %s CLUSTER ON %s;", table.sql.c_str(), index.name_sql.c_str());
+          psprintf("\nALTER TABLE %s CLUSTER ON %s;", pg::qualified_name(relid), index.name_sql.c_str());
   }
   ReleaseSysCache(tuple);
 }
@@ -129,14 +142,17 @@ design::Action action_of(char code) {
   }
 }
 
-void read_foreign_key(const pg::Row& row, design::ForeignKey& key) {
+void read_foreign_key(const pg::Row& row, const design::Table& table, design::ForeignKey& key) {
   const auto& form = row.as<FormData_pg_constraint>();
   const auto read = [&](int attnum, design::Columns& columns) {
-    for (Datum column : row.elements(attnum)) columns.push_back(DatumGetInt16(column) - 1);
+    for (Datum column : row.elements(attnum))
+      columns.push_back(position_of(table, form.conrelid, DatumGetInt16(column)));
   };
+  name_member(table, form.conrelid, key.member);
   key.name_sql = quote_identifier(NameStr(form.conname));
   read(Anum_pg_constraint_conkey, key.columns);
-  read(Anum_pg_constraint_confkey, key.referenced);
+  for (Datum column : row.elements(Anum_pg_constraint_confkey))
+    key.referenced.push_back(DatumGetInt16(column) - 1);
   read(Anum_pg_constraint_confdelsetcols, key.set_on_delete);
   key.on_update = action_of(form.confupdtype);
   key.on_delete = action_of(form.confdeltype);
@@ -157,23 +173,39 @@ void for_each_constraint(Oid relid, Visit&& visit) {
            {pg::oid_is(Anum_pg_constraint_conrelid, relid)}, visit);
 }
 
-void read_keys(Relation relation, const Reading& reading, design::Table& table) {
+// A member's foreign key, just read, joins an equal one. It is left out if it needs a column that the table
+// lacks.
+void merge_last_foreign_key(std::vector<design::ForeignKey>& keys) {
+  const auto rule = [](const design::ForeignKey& key) {
+    return std::tie(key.parent, key.columns, key.referenced, key.on_update, key.on_delete, key.set_on_delete,
+                    key.match_full, key.deferrable, key.deferred, key.validated);
+  };
+  design::ForeignKey& last = keys.back();
+  design::ForeignKey& first = *std::ranges::find(keys, rule(last), rule);
+  if (&first == &last && !design::contains(last.columns, design::Index::kExpression)) return;
+  if (&first != &last) first.repeats.push_back(std::move(last));
+  keys.pop_back();
+}
+
+// Those that the table or a member declares itself.
+void read_own_keys(Relation relation, const Reading& reading, design::Table& table) {
+  const bool is_member = RelationGetRelid(relation) != table.oid;
+  const bool has_heirs = relation->rd_rel->relkind == RELKIND_RELATION && relation->rd_rel->relhassubclass;
   pg::HashMap<Oid, Oid> constraints;  // by index
-  for_each_constraint(table.oid, [&](const pg::Row& row) {
+  for_each_constraint(RelationGetRelid(relation), [&](const pg::Row& row) {
     const auto& form = row.as<FormData_pg_constraint>();
     if (form.contype != CONSTRAINT_FOREIGN) constraints[form.conindid] = form.oid;
     const auto parent = reading.ids.find(form.confrelid);
     if (!is_own_foreign_key(form) || parent == reading.ids.end()) return;
-    table.foreign_keys.emplace_back().parent = parent->second;
-    read_foreign_key(row, table.foreign_keys.back());
+    design::ForeignKey& key = table.foreign_keys.emplace_back();
+    key.parent = parent->second;
+    key.binds_all_members = !is_member && !has_heirs;
+    read_foreign_key(row, table, key);
+    if (is_member) merge_last_foreign_key(table.foreign_keys);
   });
-  for (Oid index : pg::each<Oid>(RelationGetIndexList(relation))) read_index(index, constraints, table);
-  std::sort(table.indexes.begin(), table.indexes.end(), [](const auto& a, const auto& b) {
-    return std::tie(b.kind, a.name_sql) < std::tie(a.kind, b.name_sql);
-  });
-  const char identity = relation->rd_rel->relreplident;
-  table.has_replica_identity = identity == REPLICA_IDENTITY_FULL || design::primary_key(table) != nullptr ||
-                               OidIsValid(RelationGetReplicaIndex(relation));
+  for (Oid index : pg::each<Oid>(RelationGetIndexList(relation))) {
+    if (!get_rel_relispartition(index)) read_index(index, constraints, table);
+  }
 }
 
 void read_own_reactions(Relation relation, design::Table& table) {
@@ -209,13 +241,17 @@ void read_own_reactions(Relation relation, design::Table& table) {
   reaction.enable_sql = statement(enable);
 }
 
-void read_reactions(design::Table& table) {
+void read_members(const Reading& reading, design::Table& table) {
   for (Oid member : pg::each<Oid>(find_all_inheritors(table.oid, NoLock, nullptr))) {
     Relation relation = try_relation_open(member, AccessShareLock);
     if (relation == nullptr) continue;
+    read_own_keys(relation, reading, table);
     read_own_reactions(relation, table);
     relation_close(relation, AccessShareLock);
   }
+  std::sort(table.indexes.begin(), table.indexes.end(), [](const auto& a, const auto& b) {
+    return std::tie(b.kind, a.name_sql, a.member.sql) < std::tie(a.kind, b.name_sql, b.member.sql);
+  });
 }
 
 // On this node, with its partitions.
@@ -238,8 +274,10 @@ void read_table(const Reading& reading, design::Table& table) {
   table.sql = pg::qualified_name(table.oid);
   table.has_row_security = relation->rd_rel->relrowsecurity;
   read_columns(relation, table);
-  read_keys(relation, reading, table);
-  read_reactions(table);
+  read_members(reading, table);
+  table.has_replica_identity = relation->rd_rel->relreplident == REPLICA_IDENTITY_FULL ||
+                               design::primary_key(table) != nullptr ||
+                               OidIsValid(RelationGetReplicaIndex(relation));
   if (const auto placement = catalog::read_placement(table.oid)) {
     table.placement = placement->kind == catalog::TableKind::reference ? design::Placement::reference
                                                                        : design::Placement::distributed;
@@ -251,11 +289,16 @@ void read_table(const Reading& reading, design::Table& table) {
   relation_close(relation, AccessShareLock);
 }
 
+Oid top_of(Oid relid) {
+  while (const List* parents = catalog::parents_of(relid)) relid = linitial_oid(parents);
+  return relid;
+}
+
 bool can_be_placed(Oid relid) {
   const char kind = get_rel_relkind(relid);
-  return (kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE) && !get_rel_relispartition(relid) &&
-         get_rel_persistence(relid) != RELPERSISTENCE_TEMP && relid >= FirstNormalObjectId &&
-         get_rel_namespace(relid) != get_namespace_oid("colocate", false);
+  return (kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE) &&
+         catalog::parents_of(relid) == NIL && get_rel_persistence(relid) != RELPERSISTENCE_TEMP &&
+         relid >= FirstNormalObjectId && get_rel_namespace(relid) != get_namespace_oid("colocate", false);
 }
 
 const design::Design& read(List* relids, Oid root) {
@@ -331,7 +374,8 @@ const design::Design& read_design(Oid root) {
   }
   pg::scan(ConstraintRelationId, InvalidOid, {}, [&](const pg::Row& row) {
     const auto& form = row.as<FormData_pg_constraint>();
-    if (is_own_foreign_key(form)) relids = lappend_oid(lappend_oid(relids, form.conrelid), form.confrelid);
+    if (is_own_foreign_key(form))
+      relids = lappend_oid(lappend_oid(relids, top_of(form.conrelid)), form.confrelid);
   });
   return read(relids, root);
 }

@@ -326,8 +326,9 @@ bool Design::declared(TableId table) const {
 Design derive(Schema schema, std::optional<TableId> root) { return Deriver(std::move(schema)).run(root); }
 
 const Index* primary_key(const Table& table) {
-  const auto found = std::find_if(table.indexes.begin(), table.indexes.end(),
-                                  [](const Index& index) { return index.kind == Index::Kind::primary; });
+  const auto found = std::find_if(table.indexes.begin(), table.indexes.end(), [](const Index& index) {
+    return index.kind == Index::Kind::primary && index.member.sql.empty();
+  });
   return found == table.indexes.end() ? nullptr : &*found;
 }
 

@@ -15,7 +15,7 @@ bool is_at_home(const Table& table) { return table.placement == Placement::home 
 
 // Whether every row that has this foreign key's columns set has a parent, and all rows have them set.
 bool always_has_parent(const Table& table, const ForeignKey& key) {
-  return key.validated && all_required(table, key.columns);
+  return key.validated && key.binds_all_members && all_required(table, key.columns);
 }
 
 // The foreign keys that fill the key: none after one that every row has.
@@ -85,8 +85,8 @@ class Planner {
     for (TableId id : design_.keyed) {
       for (const ForeignKey& key : schema_[id].foreign_keys) {
         const auto parent = columns.find({key.parent, key.referenced.front()});
-        if (parent != columns.end() && key.columns.size() == 1 && key.validated && is_replaced(id, key) &&
-            !null_keys_.contains(id)) {
+        if (parent != columns.end() && key.columns.size() == 1 && key.validated && key.binds_all_members &&
+            is_replaced(id, key) && !null_keys_.contains(id)) {
           columns[{id, key.columns.front()}] = parent->second;
         }
       }

@@ -28,6 +28,10 @@ Columns missing_from(const Columns& columns, Columns key) {
   return key;
 }
 
+std::string alter_member(const Table& table, const Member& member, const std::string& subcommands) {
+  return "ALTER TABLE " + (member.sql.empty() ? table.sql : member.sql) + " " + subcommands + ";";
+}
+
 // The distribution functions take one name as it is, and several as a list of identifiers.
 std::string key_argument(const Table& table, const Columns& key) {
   if (key.empty()) return "NULL";
@@ -74,7 +78,7 @@ std::string describe(const Index& index) {
 }
 
 std::string alter_table(const Table& table, const std::string& subcommands) {
-  return "ALTER TABLE " + table.sql + " " + subcommands + ";";
+  return alter_member(table, {}, subcommands);
 }
 
 std::string join_condition(const Schema& schema, TableId child, const ForeignKey& key,
@@ -144,21 +148,28 @@ std::string lost_behaviour(const ForeignKey& key, const ForeignKey& widened) {
 }
 
 std::string drop_foreign_key(const Table& table, const ForeignKey& key) {
-  return alter_table(table, "DROP CONSTRAINT " + key.name_sql);
+  std::string sql = alter_member(table, key.member, "DROP CONSTRAINT " + key.name_sql);
+  for (const ForeignKey& repeat : key.repeats) sql += "\n" + drop_foreign_key(table, repeat);
+  return sql;
 }
 
 std::string add_foreign_key(const Schema& schema, TableId table, const ForeignKey& key) {
   const Table& child = schema[table];
   const Table& parent = schema[key.parent];
-  std::string sql = "ADD CONSTRAINT " + key.name_sql + " FOREIGN KEY (" + column_list(child, key.columns) +
-                    ") REFERENCES " + parent.sql + " (" + column_list(parent, key.referenced) + ")";
+  std::string sql = " FOREIGN KEY (" + column_list(child, key.columns) + ") REFERENCES " + parent.sql + " (" +
+                    column_list(parent, key.referenced) + ")";
   if (key.match_full) sql += " MATCH FULL";
   if (key.on_update != Action::no_action) sql += std::string(" ON UPDATE ") + action_sql(key.on_update);
   if (key.on_delete != Action::no_action) sql += std::string(" ON DELETE ") + action_sql(key.on_delete);
   if (!key.set_on_delete.empty()) sql += " (" + column_list(child, key.set_on_delete) + ")";
   if (key.deferrable) sql += key.deferred ? " DEFERRABLE INITIALLY DEFERRED" : " DEFERRABLE";
   if (!key.validated) sql += " NOT VALID";
-  return alter_table(child, sql) + key.extras_sql;
+  const auto add = [&](const ForeignKey& named) {
+    return alter_member(child, named.member, "ADD CONSTRAINT " + named.name_sql + sql) + named.extras_sql;
+  };
+  std::string statements = add(key);
+  for (const ForeignKey& repeat : key.repeats) statements += "\n" + add(repeat);
+  return statements;
 }
 
 Columns with_key(const Design& design, TableId table, const Columns& columns) {
@@ -180,8 +191,9 @@ std::string widen_index(const Design& design, TableId table, const Index& index,
   if (null_keys && index.kind == Index::Kind::primary) {
     definition.replace(0, start, "UNIQUE NULLS NOT DISTINCT (");
   } else if (null_keys && definition.starts_with("UNIQUE (") &&
-             std::all_of(index.columns.begin(), index.columns.end(),
-                         [&](size_t column) { return owner.columns[column].not_null; })) {
+             std::all_of(index.columns.begin(), index.columns.end(), [&](size_t column) {
+               return column != Index::kExpression && owner.columns[column].not_null;
+             })) {
     definition.replace(0, start, "UNIQUE NULLS NOT DISTINCT (");
   }
 
@@ -190,14 +202,16 @@ std::string widen_index(const Design& design, TableId table, const Index& index,
     statements.emplace_back("CREATE EXTENSION IF NOT EXISTS btree_gist;");
   }
   if (index.kind == Index::Kind::unique_index) {
-    statements.push_back("DROP INDEX " + owner.schema_sql + "." + index.name_sql + ";");
+    const std::string& schema = index.member.sql.empty() ? owner.schema_sql : index.member.schema_sql;
+    statements.push_back("DROP INDEX " + schema + "." + index.name_sql + ";");
     statements.push_back(definition + ";");
   } else {
-    statements.push_back(alter_table(owner, "DROP CONSTRAINT " + index.name_sql + ", ADD CONSTRAINT " +
-                                                index.name_sql + " " + definition));
+    statements.push_back(alter_member(
+        owner, index.member,
+        "DROP CONSTRAINT " + index.name_sql + ", ADD CONSTRAINT " + index.name_sql + " " + definition));
   }
   if (index.is_replica_identity && !null_keys) {
-    statements.push_back(alter_table(owner, "REPLICA IDENTITY USING INDEX " + index.name_sql));
+    statements.push_back(alter_member(owner, index.member, "REPLICA IDENTITY USING INDEX " + index.name_sql));
   }
   return join(statements, "\n") + index.extras_sql;
 }

@@ -22,6 +22,12 @@ struct Column {
   bool added = false;           // proposed by the design, and not in the database yet
 };
 
+// The partition or inheritance child that has a key of its own. Empty for the table itself.
+struct Member {
+  std::string schema_sql;
+  std::string sql;
+};
+
 struct Index {
   enum class Kind { plain, unique_index, unique, primary, exclusion };
   static constexpr size_t kExpression = SIZE_MAX;
@@ -33,6 +39,7 @@ struct Index {
   bool serves_lookups = true;  // valid, and covers every row
   bool is_replica_identity = false;
   std::string extras_sql;  // statements that give it back its comments, options and CLUSTER mark
+  Member member;
 };
 
 enum class Action { no_action, forbid, cascade, set_null, set_default };  // forbid is RESTRICT
@@ -50,6 +57,9 @@ struct ForeignKey {
   bool deferred = false;
   bool validated = true;
   std::string extras_sql;  // the statement that gives it back its comment
+  Member member;
+  std::vector<ForeignKey> repeats;  // the same key on further members
+  bool binds_all_members = true;
 };
 
 // The triggers and rules of a table, or of one of its partitions, that an UPDATE would fire.
