@@ -70,9 +70,10 @@ class Zones(BankTestCase):
         changes = ["ALTER TABLE account SET (colocate.zone = 'bank')",
                    "SELECT colocate.alter_zone('bank', shard_count => 10)",
                    "SELECT colocate.alter_zone('bank', labels => '{ssd}')"]
+        nodes = [self.node_a, self.home, self.home]
 
         def change():
-            self.home.sql(changes.pop(0))
+            nodes.pop(0).sql(changes.pop(0))
             wait_until(lambda: not self.home.rows("SELECT FROM colocate.jobs WHERE state = 'running'"))
             return self.home.rows("""SELECT sum(shards), array_agg(node_id ORDER BY node_id),
                                             (SELECT sum(balance) FROM account)
@@ -81,4 +82,6 @@ class Zones(BankTestCase):
         self.assertEqual(self.while_transferring(change, 3),
                          [(6, [1, 2, 3], TOTAL), (10, [1, 2, 3], TOTAL), (10, [2, 3], TOTAL)])
         self.assertEqual(self.home.rows("SELECT DISTINCT state FROM colocate.jobs"), [("finished",)])
+        self.assertTrue(self.home.rows("SELECT FROM colocate.jobs WHERE description = 'distribute public.account'"),
+                        "ALTER TABLE on a worker moves the rows online")
         self.assertEqual(self.home.rows("SELECT * FROM colocate.verify()"), [])

@@ -46,8 +46,9 @@ void check_resets_no_placement(const List* options) {
 }
 
 void place(Oid relid, const Declaration& declaration) {
-  call("SELECT colocate.set_zone($1::pg_catalog.oid, $2::pg_catalog.text, $3::pg_catalog.text)",
-       {pg::to_text(relid), declaration.zone, declaration.key});
+  const char* sql = "SELECT colocate.set_zone($1::pg_catalog.oid, $2::pg_catalog.text, $3::pg_catalog.text)";
+  const auto run = catalog::this_node() == kHomeNode ? call : remote::run_sql_here;
+  run(sql, {pg::to_text(relid), declaration.zone, declaration.key});
 }
 
 bool is_distributed_schema(Oid schema) {

@@ -185,6 +185,8 @@ void run_ddl(const pg::Utility& utility) {
     prepare_to_drop_extension();
     return utility.run();
   }
+  // Only the client's own backend knows whether the rows may move online.
+  if (pg::is<AlterTableStmt>(statement) && is_only_declaration(statement)) return run_declaration(statement);
   const auto run = catalog::this_node() == kHomeNode ? run_on_home : run_through_home;
   if (pg::is<RefreshMatViewStmt>(statement) || is_only_declaration(statement)) return run(utility);
   catalog::hold_nodes();
