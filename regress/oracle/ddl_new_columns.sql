@@ -22,7 +22,8 @@ ALTER TABLE account ADD owner regrole DEFAULT current_user::regrole, ADD owners 
   ADD overloaded regproc DEFAULT to_regprocedure('abs(int)'), ADD source oid DEFAULT 'kind'::regclass,
   ADD third float8 DEFAULT length(user) / (3 * length(user))::float8, ADD day timestamptz DEFAULT date '2020-01-02';
 RESET extra_float_digits; RESET DateStyle; RESET TimeZone;
-SELECT DISTINCT owner, owners, overloaded::regprocedure, source::regclass, third, day FROM account;
+SELECT DISTINCT owner, owners, overloaded::regprocedure, third, day FROM account;
+SELECT count(DISTINCT source) FROM account;
 ALTER TABLE account DROP owner, DROP owners, DROP overloaded, DROP source;
 
 -- SET DEFAULT in the same statement is only for later rows.

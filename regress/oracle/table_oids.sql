@@ -42,4 +42,5 @@ SELECT partitions() ORDER BY 1;
 
 -- A grouped query can filter by a partition's name inside a write.
 UPDATE source SET number = 0
-FROM (SELECT meter FROM reading WHERE tableoid::regclass::text = 'march' GROUP BY meter) m WHERE m.meter = source.meter;
+FROM (SELECT meter, max(tableoid::regclass::text) FROM reading WHERE tableoid::regclass::text <> 'winter' GROUP BY 1) m
+WHERE m.meter = source.meter AND m.max = 'march';

@@ -10,20 +10,24 @@ namespace {
 
 bool is_table_oid(const Var* var) { return var->varattno == TableOidAttributeNumber; }
 
+// What a query makes of the column that it groups by must stay an expression of that column.
+bool comes_after_grouping(const Query* level, const Node* use) {
+  return level->groupClause != NIL && pg::walk(pg::list_of(pg::as_node(level->targetList), level->havingQual),
+                                               [use](Node* node, int depth) {
+                                                 if (depth == 0 && pg::is<Aggref>(node))
+                                                   return pg::Step::skip;
+                                                 return node == use ? pg::Step::stop : pg::Step::descend;
+                                               });
+}
+
 // The uses of tableoid that need the coordinator's number, with their tables.
 pg::HashMap<const Node*, Oid> numbered_tables(const Query* query) {
   pg::HashMap<const Node*, Oid> tables;
   if (!pg::any_of<Var>(query, is_table_oid)) return tables;
   List* harmless = node_local_oids(query);
   pg::for_each<Query>(query, [&](const Query* level) {
-    // What a query makes of the column that it groups by must stay an expression of that column.
-    const auto is_grouped = [level](const Node* use) {
-      return level->groupClause != NIL && !pg::walk(level->jointree, [use](Node* node, int) {
-               return node == use ? pg::Step::stop : pg::Step::descend;
-             });
-    };
     pg::walk(level, [&](Node* node, int depth) {
-      if ((is_table_name(node) || list_member_ptr(harmless, node)) && !is_grouped(node))
+      if ((is_table_name(node) || list_member_ptr(harmless, node)) && !comes_after_grouping(level, node))
         return pg::Step::skip;
       const auto* var = pg::try_cast<Var>(node);
       if (var != nullptr && is_table_oid(var) && static_cast<int>(var->varlevelsup) == depth) {
