@@ -44,3 +44,6 @@ SELECT partitions() ORDER BY 1;
 UPDATE source SET number = 0
 FROM (SELECT meter, max(tableoid::regclass::text) FROM reading WHERE tableoid::regclass::text <> 'winter' GROUP BY 1) m
 WHERE m.meter = source.meter AND m.max = 'march';
+DELETE FROM source WHERE 'march' IN (SELECT tableoid::regclass::text FROM reading WHERE meter = source.meter GROUP BY 1);
+SELECT tableoid::regclass::text, count(*) FROM reading GROUP BY tableoid::regclass ORDER BY 1;
+SELECT tableoid::regclass, pg_relation_size(tableoid) > 0 FROM reading GROUP BY tableoid ORDER BY tableoid::regclass::text;

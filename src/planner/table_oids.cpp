@@ -10,14 +10,22 @@ namespace {
 
 bool is_table_oid(const Var* var) { return var->varattno == TableOidAttributeNumber; }
 
+bool groups_by_number(const Query* level) {
+  return pg::walk(get_sortgrouplist_exprs(level->groupClause, level->targetList), [](Node* node, int) {
+    if (is_table_name(node)) return pg::Step::skip;
+    const auto* var = pg::try_cast<Var>(node);
+    return var != nullptr && is_table_oid(var) ? pg::Step::stop : pg::Step::descend;
+  });
+}
+
 // What a query makes of the column that it groups by must stay an expression of that column.
 bool comes_after_grouping(const Query* level, const Node* use) {
-  return level->groupClause != NIL && pg::walk(pg::list_of(pg::as_node(level->targetList), level->havingQual),
-                                               [use](Node* node, int depth) {
-                                                 if (depth == 0 && pg::is<Aggref>(node))
-                                                   return pg::Step::skip;
-                                                 return node == use ? pg::Step::stop : pg::Step::descend;
-                                               });
+  const auto find_use = [use](Node* node, int depth) {
+    if (depth == 0 && pg::is<Aggref>(node)) return pg::Step::skip;
+    return node == use ? pg::Step::stop : pg::Step::descend;
+  };
+  return groups_by_number(level) &&
+         pg::walk(pg::list_of(pg::as_node(level->targetList), level->havingQual), find_use);
 }
 
 // The uses of tableoid that need the coordinator's number, with their tables.
