@@ -151,6 +151,8 @@ class Jobs(ItemTestCase):
         self.assert_intact([2, 1, 2, 2])
 
     def test_the_functions_of_an_index_get_the_callers_search_path(self):
+        if int(self.home.sql("SHOW server_version_num")) >= 170000:
+            self.skipTest("PostgreSQL 17 and later cannot build such an index")
         self.addCleanup(self.home.sql, 'DROP SCHEMA "My tools" CASCADE')
         self.home.sql(f"""
             CREATE SCHEMA "My tools";
