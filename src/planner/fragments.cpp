@@ -119,8 +119,12 @@ class ScanBuilder {
     }
     cut_moves(query);
     Fragment* fragment = Fragment::create();
-    auto pins = names_its_node(query) ? std::nullopt : Restrictions(query).pins();
-    if (per_row && catalog::group(group).nodes.size() > 1) pins = owner_of_row(query);
+    std::optional<Pins> pins;
+    if (per_row && catalog::group(group).nodes.size() > 1) {
+      pins = owner_of_row(query);
+    } else if (!names_its_node(query)) {
+      pins = Restrictions(query).pins();
+    }
     fragment->targets = targets_for(group, pins);
     fragment->inputs = take_inputs(query, depth);
     pg::remove_view_entries(query);
