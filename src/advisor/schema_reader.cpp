@@ -5,6 +5,7 @@
 #include "colocate/pg/names.hpp"
 #include "colocate/pg/nodes.hpp"
 #include "colocate/pg/scan.hpp"
+#include "colocate/pg/writing.hpp"
 
 extern "C" {
 #include "access/reloptions.h"
@@ -242,13 +243,10 @@ void read_own_reactions(Relation relation, design::Table& table) {
 }
 
 void read_members(const Reading& reading, design::Table& table) {
-  for (Oid member : pg::each<Oid>(find_all_inheritors(table.oid, NoLock, nullptr))) {
-    Relation relation = try_relation_open(member, AccessShareLock);
-    if (relation == nullptr) continue;
-    read_own_keys(relation, reading, table);
-    read_own_reactions(relation, table);
-    relation_close(relation, AccessShareLock);
-  }
+  pg::for_each_member(table.oid, [&](Relation member) {
+    read_own_keys(member, reading, table);
+    read_own_reactions(member, table);
+  });
   std::sort(table.indexes.begin(), table.indexes.end(), [](const auto& a, const auto& b) {
     return std::tie(b.kind, a.name_sql, a.member.sql) < std::tie(a.kind, b.name_sql, b.member.sql);
   });
